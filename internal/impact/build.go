@@ -1,0 +1,118 @@
+package impact
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/rewrite"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// An order is one package's part in a build.
+type order struct {
+	pkg   *source.Package
+	suite *suite // nil to compile and vet the package without its tests
+	done  func(binary, bool)
+}
+
+// A binary is a built test binary.
+type binary struct {
+	path   string
+	has    map[string]bool // the tests in it
+	pruned bool
+}
+
+// build runs the go command once for all the orders. Each is told its outcome as soon as it is known.
+func (r *run) build(ctx context.Context, orders []order, probes bool) {
+	binaries := map[*source.Package]*binary{}
+	byPath := map[string]order{}
+	defer func() {
+		for _, o := range byPath {
+			o.done(binary{}, false)
+		}
+	}()
+	for _, o := range orders {
+		byPath[o.pkg.ImportPath], binaries[o.pkg] = o, new(binary)
+	}
+	dir, err := r.newFolder()
+	if err != nil || len(orders) == 0 {
+		return
+	}
+	overlay := rewrite.NewOverlay(dir, rewrite.Options{
+		Probes: probes, Race: r.Args.BuildFlag("race") == "true", Quiet: !r.Args.Verbose && !r.Args.JSON,
+	})
+	errs := map[*source.Package]*error{}
+	for _, o := range orders {
+		errs[o.pkg] = new(error)
+	}
+	source.Each(orders, func(o order) {
+		if o.suite == nil {
+			*errs[o.pkg] = overlay.AddWithoutTests(o.pkg)
+		} else {
+			*errs[o.pkg] = errors.Join(overlay.AddBinary(o.suite.program(), o.suite.cut(binaries[o.pkg])), o.suite.program().Err)
+		}
+	})
+	build := gotool.Build{Args: r.Args, Dir: dir}
+	for _, o := range orders {
+		if *errs[o.pkg] == nil {
+			build.Packages = append(build.Packages, o.pkg.ImportPath)
+		}
+	}
+	if overlay.Finish(&build) != nil || len(build.Packages) == 0 {
+		return
+	}
+	r.Tool.Build(ctx, build, func(built gotool.Built) {
+		o := byPath[built.Package]
+		delete(byPath, built.Package)
+		b := *binaries[o.pkg]
+		b.path = built.Binary
+		// The overlay fixes the Go files. Anything else must still be as it was hashed.
+		o.done(b, built.OK && (o.suite == nil || b.path != "") &&
+			!slices.ContainsFunc(o.pkg.Linked(), func(p *source.Package) bool { return p.Unchanged() != nil }))
+	})
+}
+
+func (r *run) newFolder() (string, error) {
+	root, err := r.scratch()
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(root, "build")
+}
+
+// cut leaves out of the binary the tests that are not selected, unless something may still call them.
+func (s *suite) cut(b *binary) rewrite.Cut {
+	cut := rewrite.Cut{Omit: source.Set{}, Checked: s.checked}
+	files := s.program().TestFiles()
+	if s.verified != nil || s.compiled {
+		cut.Checked = map[*source.File]bool{}
+		for _, f := range files {
+			cut.Checked[f] = true
+		}
+	}
+	named := map[string]bool{}
+	for _, f := range files {
+		for _, ref := range f.Refs {
+			named[ref.Name] = true
+		}
+	}
+	keepAll := s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() != nil && t.best().StartsSelf })
+	b.has = map[string]bool{}
+	for _, f := range files {
+		for _, d := range f.Declarations {
+			switch {
+			case d.Kind <= source.Func:
+			case keepAll || named[d.Key] || d.Runs && s.byName[d.Key].selected:
+				b.has[d.Key] = d.Runs
+			default:
+				cut.Omit[d], b.pruned = true, true
+				// A hidden example or fuzz target keeps its name, and must be skipped.
+				b.has[d.Key] = b.has[d.Key] || d.Runs && d.Kind != source.Test
+			}
+		}
+	}
+	return cut
+}

@@ -1,0 +1,151 @@
+package impact
+
+import (
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/source"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// recentVersions is how many of a package's stored suites are searched for a record that holds.
+// One that was made from the very same source is searched too, however old.
+const recentVersions = 3
+
+// A history is the stored suites of one package, newest first. Each is read when first needed.
+type history struct {
+	owner    *suite
+	versions []store.Version
+	loaded   []*past
+}
+
+// A past is one stored suite, with what is known so far of whether its units hold.
+type past struct {
+	*record.Suite
+	owner  *suite
+	byName map[string]*record.Test
+
+	unknown *roaring.Bitmap // the units that may not hold, and have not been looked at
+	broken  *roaring.Bitmap
+	blocks  []located // by unit
+}
+
+func openHistory(s *suite) *history {
+	h := &history{owner: s}
+	for i, v := range s.store.Versions(s.key) {
+		if i < recentVersions || v.Tag == s.source {
+			h.versions = append(h.versions, v)
+		}
+	}
+	return h
+}
+
+// at returns the suite at a position, or nil past the end.
+func (h *history) at(i int) *past {
+	for len(h.loaded) <= i && len(h.versions) > 0 {
+		stored := record.Load(h.owner.store, h.versions[0])
+		if h.versions = h.versions[1:]; stored == nil {
+			h.versions = nil // it may have told of a failure that makes older passes worthless
+		} else {
+			h.loaded = append(h.loaded, newPast(h.owner, stored))
+		}
+	}
+	if i < len(h.loaded) {
+		return h.loaded[i]
+	}
+	return nil
+}
+
+// all yields the suites, newest first.
+func (h *history) all(yield func(*past) bool) {
+	for i := 0; h.at(i) != nil && yield(h.at(i)); i++ { //nolint:revive // the condition does the work
+	}
+}
+
+// exact returns the suite that was made from the present source, if there is one.
+func (h *history) exact() *past {
+	isExact := func(v store.Version) bool { return v.Tag == h.owner.source }
+	for p := range h.all {
+		if p.Source == h.owner.source {
+			return p
+		} else if !slices.ContainsFunc(h.versions, isExact) {
+			break
+		}
+	}
+	return nil
+}
+
+func (h *history) of(s *record.Suite) *past {
+	if i := slices.IndexFunc(h.loaded, func(p *past) bool { return p.Suite == s }); i >= 0 {
+		return h.loaded[i]
+	}
+	return nil
+}
+
+func newPast(owner *suite, stored *record.Suite) *past {
+	p := &past{Suite: stored, owner: owner, byName: map[string]*record.Test{}, unknown: stored.Stale.Clone(), broken: roaring.New()}
+	for _, t := range stored.Tests {
+		p.byName[t.Name] = t
+	}
+	changed := map[string]bool{}
+	for scope, sum := range stored.Scopes {
+		changed[scope] = owner.pkg.ScopeSum(scope) != sum
+	}
+	for id, u := range stored.Units {
+		if u.Kind < source.FirstInputKind && changed[u.Scope] || u.Kind >= source.FirstInputKind && u.Kind != record.StateUnit {
+			p.unknown.Add(uint32(id))
+		}
+	}
+	return p
+}
+
+// holds reports whether every unit of a record still has its hash.
+func (p *past) holds(t *record.Test) bool {
+	if t.Units.Intersects(p.unknown) {
+		for _, id := range roaring.And(t.Units, p.unknown).ToArray() {
+			p.unitHolds(id)
+		}
+	}
+	return !t.Units.Intersects(p.broken)
+}
+
+func (p *past) unitHolds(id uint32) bool {
+	if p.unknown.CheckedRemove(id) {
+		u := p.Units[id]
+		if u.Kind >= source.FirstInputKind && !p.owner.inputs.Holds(u) || u.Kind < source.FirstInputKind && !p.owner.program().Holds(u) {
+			p.broken.Add(id)
+		}
+	}
+	return !p.broken.Contains(id)
+}
+
+// explain names the most telling of a record's broken units.
+func (p *past) explain(t *record.Test) Reason {
+	var best Reason
+	rank := 0
+	for _, id := range roaring.And(t.Units, p.broken).ToArray() {
+		u, describe := p.Units[id], p.owner.inputs.Describe
+		if u.Kind < source.FirstInputKind {
+			describe = p.owner.program().Describe
+		}
+		text, place := describe(u)
+		if r := rankOf(u, place); r > rank || r == rank && place.Line < best.Place.Line {
+			best, rank = Reason{text, place}, r
+		}
+	}
+	return best
+}
+
+func rankOf(u source.Unit, place source.Place) int {
+	switch {
+	case u.Kind == source.LinesUnit:
+		return 2
+	case place.Path == "":
+		return 1
+	case u.Kind == source.BlockUnit:
+		return 4
+	}
+	return 3
+}

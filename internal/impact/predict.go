@@ -1,0 +1,168 @@
+package impact
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// A forecast is the shared state that a selected test is expected to read and to leave changed.
+//
+// It need not be right. What the test really does is checked after the run, and a miss costs a
+// second build and run. It decides how seldom that happens, and how many tests run for nothing.
+type forecast struct{ reads, writes []string }
+
+func (s *suite) forecastOf(t *test) *forecast {
+	r := t.best()
+	if t.fresh || r != nil && r.Units != nil && s.history.of(r.Suite).holds(r) {
+		// Its code is as it was.
+		return &forecast{writes: slices.Concat(r.Writes, r.Restores)}
+	}
+	if t.forecast == nil && s.history.at(0) == nil {
+		t.forecast = new(forecast) // every test runs anyway
+	} else if t.forecast == nil {
+		t.forecast = s.foresee(t, r)
+	}
+	return t.forecast
+}
+
+// A foresight explores the code that a test may run and did not run last time.
+type foresight struct {
+	program       *source.Program
+	ran           map[*source.Block]bool
+	entered       source.Set
+	reads, writes map[string]bool
+}
+
+func (s *suite) foresee(t *test, r *record.Test) *forecast {
+	f := &foresight{s.program(), map[*source.Block]bool{}, source.Set{}, map[string]bool{}, map[string]bool{}}
+	edited := source.Set{}
+	if r != nil && r.Units != nil {
+		from := s.history.of(r.Suite)
+		r.Units.Iterate(func(id uint32) bool {
+			if d, b := from.block(id); d != nil {
+				if f.entered[d] = true; from.unitHolds(id) {
+					f.ran[b] = true
+				} else {
+					edited[d] = true
+				}
+			}
+			return true
+		})
+	} else {
+		r = new(record.Test)
+		for _, d := range s.declarations(t) {
+			f.entered[d], edited[d] = true, true
+		}
+	}
+
+	// Any branch of the functions that it enters may be taken now.
+	for _, d := range slices.Collect(maps.Keys(f.entered)) {
+		f.explore(d, edited[d], r.Effects)
+	}
+
+	// An edit can stop a test from putting back what it changes for a while.
+	var near map[string]bool
+	if len(r.Sets) > 0 {
+		near = s.writesUnder(edited)
+	}
+	for _, set := range r.Sets {
+		delete(f.writes, set.Key)
+	}
+	for _, set := range r.Sets {
+		if near[set.Key] || near["by "+set.By] {
+			f.writes[set.Key] = true
+		}
+	}
+	for _, key := range slices.Concat(r.Writes, r.Restores) {
+		f.writes[key] = true
+	}
+	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes))}
+}
+
+// explore takes in the blocks of d that did not run, and the functions that they call. The
+// further from an edit, the less likely they are to run, and the less is read into them.
+func (f *foresight) explore(d *source.Declaration, edited bool, before source.Effect) {
+	for i := range d.Blocks() {
+		b := &d.Blocks()[i]
+		if f.ran[b] {
+			continue
+		}
+		facts := f.program.Facts(d, &b.Code)
+		callees := facts.Calls
+		if edited {
+			callees = f.program.Callees(d, &b.Code)
+			f.add(f.writes, f.program.Aliased(d, &b.Code))
+			if facts.Effects&^before&source.WritesFiles != 0 && facts.Effects&source.MakesTemp == 0 && !slices.Contains(facts.Methods, "TempDir") {
+				f.writes[record.AnyFile] = true
+			}
+		}
+		f.note(facts, edited)
+		for _, callee := range callees {
+			f.call(callee, edited)
+		}
+	}
+}
+
+func (f *foresight) call(d *source.Declaration, likely bool) {
+	if f.entered[d] {
+		return
+	}
+	f.entered[d] = true
+	for i := range d.Blocks() {
+		facts := f.program.Facts(d, &d.Blocks()[i].Code)
+		f.note(facts, likely)
+		for _, callee := range facts.Calls {
+			f.call(callee, likely)
+		}
+	}
+}
+
+func (f *foresight) note(facts *source.Facts, likely bool) {
+	if f.add(f.writes, record.MayWrite(facts)); likely {
+		f.add(f.reads, facts.Reads)
+	}
+}
+
+func (*foresight) add(set map[string]bool, keys []string) {
+	for _, key := range keys {
+		set[key] = true
+	}
+}
+
+// writesUnder returns what some functions, and those that they call by name, look like changing.
+// It also has "by F" for each of the functions.
+func (s *suite) writesUnder(functions source.Set) map[string]bool {
+	f := &foresight{program: s.program(), entered: source.Set{}, writes: map[string]bool{}}
+	for d := range functions {
+		f.call(d, false)
+		f.writes["by "+d.Key] = true
+	}
+	return f.writes
+}
+
+// block finds the present declaration and block that a unit stood for. Either may be nil.
+func (p *past) block(id uint32) (*source.Declaration, *source.Block) {
+	if p.Units[id].Kind != source.BlockUnit {
+		return nil, nil
+	}
+	if p.blocks == nil {
+		p.blocks = make([]located, len(p.Units))
+	}
+	at := &p.blocks[id]
+	if !at.known {
+		at.known = true
+		if at.in = p.owner.program().Declaration(p.Units[id]); at.in != nil {
+			at.block = at.in.Block(p.Units[id].Part)
+		}
+	}
+	return at.in, at.block
+}
+
+type located struct {
+	in    *source.Declaration
+	block *source.Block
+	known bool
+}

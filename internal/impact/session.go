@@ -1,0 +1,179 @@
+// Package impact runs the tests that a change can affect, and reports the others from their records.
+//
+// The promise: for tests that are deterministic in their code, dependencies, toolchain, flags,
+// files and environment, the verdicts are those of go test -count=1. Whatever cannot be analysed
+// is run, if need be by go test itself.
+//
+// Each package goes through the same steps. Its records are checked against the source and the
+// inputs (history.go), and shared state is followed through the tests in order to see which
+// others a broken test may affect and which must run before it (plan.go, predict.go). Only those
+// are built (build.go) and run. What they really did is then put to the same test, and more run
+// if need be; a failure is confirmed before it is reported (execute.go).
+package impact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/source"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// A Session is one command's view of the tests that it names, with what to do about each decided.
+type Session struct {
+	Tool *gotool.Tool
+	Args *gotool.Args
+	Tree *source.Tree
+
+	store  *store.Store
+	stderr io.Writer
+	inputs *record.Inputs
+	filter *runner.Filter
+	build  digest.Sum // of the toolchain and the build flags
+	suites []*suite
+	checks sync.Map // *source.Package to *check
+}
+
+// A HandOver is the error for a command line or a module that only go test itself can serve.
+type HandOver struct{ Why string }
+
+func (h *HandOver) Error() string { return h.Why }
+
+// runtimeSettings change how any Go program behaves, and are read where no hook sees it.
+var runtimeSettings = []string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GORACE", "GOTRACEBACK"}
+
+// Open reads go test's arguments, the source in dir and the store, and selects tests. It runs none.
+// The go command's remarks go to stderr.
+func Open(ctx context.Context, dir string, words []string, st *store.Store, stderr io.Writer) (*Session, error) {
+	s, err := load(ctx, dir, words, st, stderr)
+	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
+		return nil, errors.Join(refusal, &HandOver{})
+	} else if err != nil {
+		return nil, err
+	}
+	s.inputs = record.NewInputs(s.Tree, s.Args.Verbose || s.Args.JSON)
+	s.build = new(digest.Builder).Strings(source.Revision, s.Args.Vet).Sums(s.Tool.Target()).Strings(s.Args.Build...).Sum()
+	run := new(digest.Builder).Strings("records", record.Format).Sums(s.build).Strings(s.Args.Shape...)
+	for _, name := range runtimeSettings {
+		run.Strings(os.Getenv(name))
+	}
+	for _, target := range s.Tree.Targets {
+		key := new(digest.Builder).Sums(run.Sum()).Strings(target.ImportPath).Sum()
+		s.suites = append(s.suites, &suite{Session: s, pkg: target, key: key})
+	}
+	source.Each(s.suites, (*suite).decide)
+	return s, context.Cause(ctx)
+}
+
+func load(ctx context.Context, dir string, words []string, st *store.Store, stderr io.Writer) (*Session, error) {
+	tool, err := gotool.Find(ctx, dir, st)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{Tool: tool, Args: gotool.ParseArgs(tool.Env["GOFLAGS"], words), store: st, stderr: stderr}
+	if s.Args.HandOver != "" {
+		return nil, &HandOver{s.Args.HandOver}
+	}
+	if why := tool.Unsupported(); why != "" {
+		return nil, &HandOver{why}
+	}
+	if s.filter, err = runner.NewFilter(s.Args.Run, s.Args.Skip); err != nil {
+		return nil, &gotool.Refusal{Message: "bad -run or -skip: " + err.Error()}
+	}
+	if s.Tree, err = source.Load(ctx, tool, s.Args, st, stderr); err != nil {
+		return nil, err
+	}
+	if len(s.Tree.Targets) == 0 {
+		return nil, &gotool.Refusal{Message: "no packages to test"}
+	}
+	return s, nil
+}
+
+// Packages lists the import paths of the packages to test, in the order that go test reports them.
+func (s *Session) Packages() []string {
+	var paths []string
+	for _, st := range s.suites {
+		paths = append(paths, st.pkg.ImportPath)
+	}
+	return paths
+}
+
+// Missing returns an error for each package that the command names and that does not exist.
+func (s *Session) Missing() error {
+	var errs []error
+	for _, p := range s.Tree.Targets {
+		if p.Name == "" && len(p.GoFiles)+len(p.TestGoFiles)+len(p.XTestGoFiles) == 0 {
+			errs = append(errs, fmt.Errorf("there is no package %s", p.ImportPath))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// A Class says how a test stands to the records.
+type Class string
+
+// The classes.
+const (
+	New        Class = "new"        // it has no record
+	Retestable Class = "retestable" // it has one, and must run all the same
+	Reusable   Class = "reusable"   // its record holds
+	Obsolete   Class = "obsolete"   // it has a record, and is gone from the source
+)
+
+// A Choice is what was decided about one test.
+type Choice struct {
+	Package, Test string
+	Class         Class
+	Reason        Reason
+	Elapsed       time.Duration // as recorded
+}
+
+// Runs reports whether the test is selected.
+func (c Choice) Runs() bool { return c.Class == New || c.Class == Retestable }
+
+// A Reason is why a test runs, with the place of the change if it has one.
+type Reason struct {
+	Text  string
+	Place source.Place
+}
+
+// Choices lists every test that -run and -skip allow, then the obsolete ones, package by package.
+func (s *Session) Choices() []Choice {
+	var choices []Choice
+	for _, st := range s.suites {
+		for _, t := range st.tests {
+			c := Choice{Package: st.pkg.ImportPath, Test: t.name, Class: Reusable}
+			if t.last != nil {
+				c.Elapsed = seconds(t.last.Elapsed)
+			}
+			if t.selected {
+				if c.Class, c.Reason = Retestable, t.reason(); t.last == nil && st.plain == "" {
+					c.Class = New
+				}
+			}
+			if t.allowed && !t.isMain() {
+				choices = append(choices, c)
+			}
+		}
+		if newest := st.history.at(0); newest != nil && st.plain == "" {
+			for _, r := range newest.Tests {
+				if st.byName[r.Name] == nil && r.Verdict != "" && s.filter.Allows(r.Name) {
+					choices = append(choices, Choice{Package: st.pkg.ImportPath, Test: r.Name, Class: Obsolete})
+				}
+			}
+		}
+	}
+	return slices.Clip(choices)
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,0 +1,7 @@
+//go:build go1.26 && !race
+
+package guest
+
+func hideSync() {}
+
+func showSync() {}

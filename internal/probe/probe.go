@@ -1,0 +1,93 @@
+// Package probe is winnow's side of the code that runs inside test binaries: it supplies
+// the guest's source, tells the guest what to watch, and reads what the guest saw.
+//
+// The guest appends events to a log. Each is a four-byte little-endian length, a letter, the
+// process ID and some fields. Numbers are varints, and texts have their length in front.
+//
+//	A                            a process starts
+//	B goroutines name            a test begins; tests are numbered in this order
+//	E test parallel goroutines   a test ends
+//	X                            the process exits
+//	H file probe...              probes fired since the previous B, E or X
+//	V how file variable          a variable changed since then
+//	N how name                   so did an environment variable, or the working folder
+//	letter test+1 once name ...  an input: see [InputKind]
+package probe
+
+import (
+	"embed"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+)
+
+//go:embed guest/*.go
+var guest embed.FS
+
+// Folder is where, in the user's module, the overlay puts the guest.
+const Folder = "winnow_probe"
+
+// The symbols that instrumented code links to.
+const (
+	Register     = "winnow.register"
+	BeginTest    = "winnow.beginTest"
+	BeginExample = "winnow.beginExample"
+	EndExample   = "winnow.endExample"
+)
+
+// Guest returns the guest's source files.
+func Guest() fs.FS {
+	files, _ := fs.Sub(guest, "guest") // the name is valid
+	return files
+}
+
+// A Site is a probe or a variable: its file's ID, and its number there.
+type Site struct {
+	File  uint64
+	Index int
+}
+
+// A Watch tells the guest when a variable needs looking at.
+type Watch struct {
+	Variable Site
+	Always   bool
+	Probes   []Site // otherwise, after any of these fired
+}
+
+// A Plan is what the guest needs to know before the first test.
+type Plan struct {
+	Tests      int
+	KeepStderr bool // undo the testing package's merging of standard error into standard output
+	Watches    []Watch
+}
+
+// Prepare makes the next run of binary record itself.
+func Prepare(binary string, plan Plan) error {
+	return errors.Join(os.WriteFile(binary+".plan", plan.encode(), 0o600), os.WriteFile(binary+".log", nil, 0o600))
+}
+
+func (p Plan) encode() []byte {
+	var data []byte
+	number := func(n int) { data = binary.AppendUvarint(data, uint64(n)) }
+	site := func(s Site) { data = binary.AppendUvarint(data, s.File); number(s.Index) }
+	flag := func(on bool) {
+		if on {
+			number(1)
+		} else {
+			number(0)
+		}
+	}
+	flag(p.KeepStderr)
+	number(p.Tests)
+	number(len(p.Watches))
+	for _, w := range p.Watches {
+		site(w.Variable)
+		flag(w.Always)
+		number(len(w.Probes))
+		for _, probe := range w.Probes {
+			site(probe)
+		}
+	}
+	return data
+}

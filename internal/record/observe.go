@@ -1,0 +1,323 @@
+package record
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// An Observation is the records that one run of a binary gave. They have no verdicts yet,
+// and the versions of what they read are still to be noted.
+type Observation struct {
+	Suite *Suite
+	Tests []*Test // in the order that they began
+	Main  *Test   // the binary apart from its tests; nil if it did not exit
+
+	StartedSelf  bool
+	ChangedFiles map[string]bool // by test: running it again might not give the same result
+}
+
+// Probes knows what the probes of one binary stand for.
+type Probes struct {
+	program *source.Program
+	files   map[uint64]*probedFile
+}
+
+type probedFile struct {
+	*source.File
+	blocks    [][]site // by probe
+	variables []source.Variable
+}
+
+// A site is a block in its declaration.
+type site struct {
+	*source.Block
+	in *source.Declaration
+}
+
+// NewProbes indexes a binary's probes.
+func NewProbes(program *source.Program) *Probes {
+	p := &Probes{program, map[uint64]*probedFile{}}
+	for _, f := range program.Files() {
+		p.files[f.ID] = &probedFile{File: f, variables: f.Variables()}
+	}
+	return p
+}
+
+func (f *probedFile) sites(number int) []site {
+	if f.blocks == nil {
+		f.blocks = make([][]site, len(f.Probes))
+		for _, d := range f.Declarations {
+			for i, b := range d.Blocks() {
+				f.blocks[b.Probe] = append(f.blocks[b.Probe], site{&d.Blocks()[i], d})
+			}
+		}
+	}
+	return f.blocks[number]
+}
+
+// Watches says which probes to take as a sign that each variable was used.
+func (p *Probes) Watches() []probe.Watch {
+	users := map[string][]probe.Site{}
+	for _, f := range p.files {
+		p.program.VariableUses(f.File, func(key string, b *source.Block) {
+			users[key] = append(users[key], probe.Site{File: f.ID, Index: b.Probe})
+		})
+	}
+	var watches []probe.Watch
+	for _, f := range p.files {
+		for i, v := range f.variables {
+			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "", Probes: users[v.Keys[0]]})
+		}
+	}
+	return watches
+}
+
+// An owner is a test, the binary's start or its end, with what has been charged to it.
+type owner struct {
+	run    *probe.Run // nil for the start and the end
+	decls  []*source.Declaration
+	sites  []site
+	has    map[*source.Block]bool
+	inputs map[source.Unit]bool
+	reads  map[string]bool
+	writes map[string]bool // false for a value that was restored
+	always string
+
+	startsSelf bool
+}
+
+func newOwner(run *probe.Run) *owner {
+	return &owner{
+		run: run, has: map[*source.Block]bool{}, inputs: map[source.Unit]bool{},
+		reads: map[string]bool{}, writes: map[string]bool{},
+	}
+}
+
+func (o *owner) ran(s site) {
+	if !o.has[s.Block] {
+		o.has[s.Block], o.sites = true, append(o.sites, s)
+	}
+}
+
+func (o *owner) changed(key string, how probe.How) {
+	o.reads[key], o.writes[key] = true, how != probe.Restored || o.run != nil && o.run.Parallel
+}
+
+func (o *owner) runAlways(why string) {
+	if o.always == "" {
+		o.always = why
+	}
+}
+
+// An observer turns one trace into records.
+type observer struct {
+	*Probes
+	*Observation
+	trace  *probe.Trace
+	result *runner.Result
+	inputs *Inputs
+
+	start, end *owner
+	owners     []*owner
+	byRun      map[*probe.Run]*owner
+
+	firstShared map[*source.Block]int // the first shared window in which a block ran
+	last        map[*source.Block]int // the last window in which it did
+	lazy        []lazyInput
+}
+
+// Observe works out what each test of a run depended on.
+func (p *Probes) Observe(trace *probe.Trace, result *runner.Result, inputs *Inputs) *Observation {
+	o := &observer{
+		Probes: p, Observation: &Observation{ChangedFiles: map[string]bool{}}, trace: trace, result: result, inputs: inputs.Again(),
+		start: newOwner(nil), end: newOwner(nil), byRun: map[*probe.Run]*owner{},
+		firstShared: map[*source.Block]int{}, last: map[*source.Block]int{},
+	}
+	declared := map[string][]*source.Declaration{}
+	for _, d := range p.program.Target.Tests() {
+		declared[d.Key] = append(declared[d.Key], d)
+	}
+	byName := map[string]*owner{}
+	for _, run := range trace.Runs {
+		if byName[run.Name] == nil {
+			byName[run.Name] = newOwner(run)
+			byName[run.Name].decls = declared[run.Name]
+			o.owners = append(o.owners, byName[run.Name])
+		} else {
+			byName[run.Name].runAlways("it runs more than once")
+		}
+		o.byRun[run] = byName[run.Name]
+	}
+
+	o.chargeBlocks()
+	o.chargeShared()
+	o.chargeLeftovers()
+	o.chargeInputs()
+	o.finish()
+	return o.Observation
+}
+
+// ownersOf returns who may have done something in a window, given whose goroutine did it, if that is known.
+func (o *observer) ownersOf(window int, by *probe.Run) []*owner {
+	switch w := o.trace.Windows[window]; {
+	case w.Run != nil:
+		return []*owner{o.byRun[w.Run]}
+	case window == 0:
+		return []*owner{o.start}
+	case !w.Shared:
+		return []*owner{o.end}
+	case by != nil && by.Parallel && by.Last >= window:
+		return []*owner{o.byRun[by]}
+	}
+	return slices.DeleteFunc(o.parallel(), func(t *owner) bool { return t.run.Last < window })
+}
+
+func (o *observer) parallel() []*owner {
+	return slices.DeleteFunc(slices.Clone(o.owners), func(t *owner) bool { return !t.run.Parallel })
+}
+
+// chargeBlocks charges what ran, and what changed, in the windows that have one owner.
+func (o *observer) chargeBlocks() {
+	for i, w := range o.trace.Windows {
+		var alone *owner
+		if !w.Shared {
+			alone = o.ownersOf(i, nil)[0]
+			o.chargeChanges(w, func(string) []*owner { return []*owner{alone} })
+		}
+		for _, hit := range w.Hits {
+			for _, s := range o.files[hit.File].sites(hit.Index) {
+				if o.last[s.Block] = i; alone != nil {
+					alone.ran(s)
+				} else if o.firstShared[s.Block] == 0 {
+					o.firstShared[s.Block] = i
+				}
+			}
+		}
+	}
+}
+
+func (o *observer) chargeChanges(w *probe.Window, suspects func(key string) []*owner) {
+	for _, c := range w.Variables {
+		v := o.files[c.Site.File].variables[c.Site.Index]
+		for _, t := range suspects(v.Keys[0]) {
+			for _, key := range v.Keys {
+				// One key covers all of a library's variables, so restoring one says nothing of the rest.
+				if v.Import != "" {
+					c.How = probe.Changed
+				}
+				t.changed(key, c.How)
+			}
+			if c.How == probe.Hidden {
+				t.changed(HiddenState, c.How) // two such variables may share what is behind them
+			}
+		}
+	}
+	for _, c := range w.Process {
+		for _, t := range suspects("") {
+			if c.Name == "" {
+				t.changed(WorkingFolder, c.How)
+			} else {
+				t.changed("$"+c.Name, c.How)
+				t.changed(Environment, probe.Changed)
+			}
+		}
+	}
+}
+
+// chargeShared divides what parallel tests ran together. Probes cannot tell whose goroutine fired
+// them, but a test can only have run what it can reach, or what others left in shared state.
+func (o *observer) chargeShared() {
+	parallel := o.parallel()
+	if len(parallel) == 0 {
+		return
+	}
+	charge := func(t *owner, reach source.Set) {
+		for d := range reach {
+			for i := range d.Blocks() {
+				if b := &d.Blocks()[i]; o.firstShared[b] != 0 && o.firstShared[b] <= t.run.Last {
+					t.ran(site{b, d})
+				}
+			}
+		}
+	}
+	users := map[string][]*owner{}
+	for _, t := range parallel {
+		charge(t, o.program.Reach(t.decls...))
+		for _, s := range t.sites {
+			for _, key := range o.program.Facts(s.in, &s.Code).Reads {
+				if n := len(users[key]); n == 0 || users[key][n-1] != t {
+					users[key] = append(users[key], t)
+				}
+			}
+		}
+	}
+	for _, w := range o.trace.Windows {
+		if w.Shared {
+			o.chargeChanges(w, func(key string) []*owner {
+				if len(users[key]) > 0 {
+					return users[key]
+				}
+				return parallel
+			})
+		}
+	}
+
+	roots := slices.Clone(o.program.Start().Roots)
+	for _, t := range o.owners {
+		if len(t.writes) > 0 || slices.ContainsFunc(t.sites, func(s site) bool { return len(o.program.Facts(s.in, &s.Code).Changes) > 0 }) {
+			roots = append(roots, t.decls...)
+		}
+	}
+	anyone := o.program.Reach(roots...)
+	// Whatever no test accounts for came by a way that reach does not follow.
+	explained := map[*source.Block]bool{}
+	for _, t := range parallel {
+		maps.Copy(explained, t.has)
+	}
+	traceable := o.program.Traceable()
+	for _, w := range o.trace.Windows {
+		for _, hit := range w.Hits {
+			for _, s := range o.files[hit.File].sites(hit.Index) {
+				if w.Shared && (!traceable || !explained[s.Block]) {
+					anyone[s.in] = true
+				}
+			}
+		}
+	}
+	for _, t := range parallel {
+		charge(t, anyone)
+	}
+}
+
+// chargeLeftovers charges an owner with what its goroutines went on to run after it.
+func (o *observer) chargeLeftovers() {
+	for _, t := range append([]*owner{o.start}, o.owners...) {
+		effects, after := source.Schedules, 0
+		if t.run == nil || t.run.Parallel || t.run.LeftRoutines {
+			effects |= source.Spawns
+		}
+		if t.run != nil {
+			after = t.run.Last
+		}
+		var spawners []*source.Declaration
+		for _, s := range t.sites {
+			if o.program.Facts(s.in, &s.Code).Effects&effects != 0 {
+				spawners = append(spawners, s.in)
+			}
+		}
+		if len(spawners) > 0 && t.run != nil && !t.run.Parallel && t.run.LeftRoutines {
+			t.writes[Goroutines] = true
+		}
+		for d := range o.program.Called(spawners...) {
+			for i := range d.Blocks() {
+				if b := &d.Blocks()[i]; o.last[b] > after {
+					t.ran(site{b, d})
+				}
+			}
+		}
+	}
+}

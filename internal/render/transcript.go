@@ -1,0 +1,69 @@
+package render
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/winnow/winnow/internal/runner"
+)
+
+const indent = "    "
+
+// A transcript turns one package's events into the text that its binary prints when it is not
+// asked for JSON: a subtest's result stands indented under its parent's, and without -v only
+// failures show, each with its log.
+type transcript struct {
+	verbose bool
+	text    bytes.Buffer
+	done    bool
+
+	tests   map[string]*strings.Builder // what goes under each unfinished test's result line
+	current string                      // the test whose name was printed last
+}
+
+func (t *transcript) add(e runner.Event) {
+	switch {
+	case e.Action == runner.Run:
+		t.tests[e.Test] = new(strings.Builder)
+	case e.Action != runner.Output:
+	case e.Kind == runner.Frame && strings.HasPrefix(e.Output, "--- "):
+		t.result(e)
+	case e.Kind == runner.Frame && e.Test != "":
+		if t.current = e.Test; t.verbose {
+			t.text.WriteString(e.Output)
+		}
+	case t.tests[e.Test] == nil || !strings.HasPrefix(e.Output, indent):
+		t.text.WriteString(e.Output) // not a log message: the test printed it
+	case !t.verbose:
+		t.tests[e.Test].WriteString(e.Output)
+	default:
+		if t.current != e.Test {
+			t.text.WriteString("=== NAME  " + e.Test + "\n")
+		}
+		t.current = e.Test
+		t.text.WriteString(e.Output)
+	}
+}
+
+func (t *transcript) result(e runner.Event) {
+	text := e.Output
+	if under := t.tests[e.Test]; under != nil {
+		text += under.String()
+	}
+	delete(t.tests, e.Test)
+	if !t.verbose && !strings.HasPrefix(text, "--- FAIL") {
+		return
+	}
+	// A subtest's own name may hold slashes.
+	for parent := e.Test; strings.Contains(parent, "/"); {
+		parent = parent[:strings.LastIndex(parent, "/")]
+		if under := t.tests[parent]; under != nil {
+			for line := range strings.Lines(text) {
+				under.WriteString(indent + line)
+			}
+			return
+		}
+	}
+	t.current = e.Test
+	t.text.WriteString(text)
+}

@@ -1,0 +1,59 @@
+package rewrite
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/source"
+)
+
+// omissions are the tests of a file that a build leaves out.
+type omissions map[*source.Declaration]bool
+
+// hide keeps tests out of the binary while the compiler and vet still check them.
+func hide(b *Buffer, omitted omissions) {
+	for d := range omitted {
+		if d.Kind == source.Example || d.Kind == source.Fuzz {
+			// Vet has rules for these that it applies by name.
+			b.Insert(d.Body.Start, "if false {")
+			b.Insert(d.Body.End, "}")
+		} else {
+			b.Replace(d.NameAt, "_")
+		}
+	}
+}
+
+// erase removes tests that are known to pass those checks, which is faster still.
+func erase(b *Buffer, f *source.File, omitted omissions) {
+	for d := range omitted {
+		b.Replace(d.At, "func _() {"+strings.Repeat("\n", bytes.Count(b.text[d.At.Start:d.At.End], []byte("\n")))+"}")
+	}
+	used := map[string]bool{"_": true}
+	for _, d := range f.Declarations {
+		for _, code := range d.Pieces() {
+			for _, use := range code.Uses {
+				if !omitted[d] {
+					used[f.Refs[use.Ref()].Qualifier] = true
+				}
+			}
+		}
+	}
+	for _, v := range f.Variables() {
+		if v.Import != "" && !used[v.Import] {
+			used[v.Import] = true
+			b.Insert(len(b.text), "\nvar _ = &"+v.Spelling+"\n")
+		}
+	}
+	for _, imp := range f.Imports {
+		if !used[f.NameOf(imp)] {
+			b.Replace(imp.NameAt, "_ ")
+		}
+	}
+}
+
+// canErase reports whether erase can tell which imports are still used, and leaves line numbers as they are.
+func canErase(f *source.File, text []byte) bool {
+	return !slices.ContainsFunc(f.Imports, func(imp source.Import) bool { return imp.Name == "." }) &&
+		!bytes.Contains(text, []byte("//line ")) && !bytes.Contains(text, []byte("/*line "))
+}

@@ -1,0 +1,164 @@
+package rewrite
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// Options hold for all of an overlay.
+type Options struct {
+	Probes bool
+	Race   bool
+
+	// Quiet makes testing.Verbose say no. Winnow runs every binary verbosely, to learn each test's result.
+	Quiet bool
+}
+
+// A Cut says what to leave out of a package's test binary.
+type Cut struct {
+	Omit    source.Set            // tests and benchmarks that nothing else names
+	Checked map[*source.File]bool // files known to compile and pass vet
+}
+
+// An Overlay collects the altered files for one run of the go command. It is safe for concurrent use.
+type Overlay struct {
+	dir     string
+	options Options
+
+	mu       sync.Mutex
+	replace  map[string]string
+	packages map[*source.Package]func() error
+	guests   map[string]*source.Package // by module
+}
+
+// NewOverlay returns an overlay that keeps its files in dir.
+func NewOverlay(dir string, options Options) *Overlay {
+	return &Overlay{
+		dir: dir, options: options,
+		replace: map[string]string{}, packages: map[*source.Package]func() error{}, guests: map[string]*source.Package{},
+	}
+}
+
+// AddBinary adds what a package's test binary is built from.
+func (o *Overlay) AddBinary(p *source.Program, cut Cut) error {
+	err := errors.Join(o.addPackages(p.Linked()), o.addFiles(p.TestFiles(), cut))
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.guests[p.Target.Module.Path] = p.Target
+	return err
+}
+
+// AddWithoutTests adds a package as if it had no test files, so that go test compiles and vets it and links nothing.
+func (o *Overlay) AddWithoutTests(p *source.Package) error {
+	err := o.addPackages(p.Linked())
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, name := range slices.Concat(p.TestGoFiles, p.XTestGoFiles) {
+		o.replace[filepath.Join(p.Dir, name)] = ""
+	}
+	return err
+}
+
+func (o *Overlay) addPackages(packages []*source.Package) error {
+	for _, p := range packages {
+		if !p.Local {
+			continue
+		}
+		o.mu.Lock()
+		add := o.packages[p]
+		if add == nil {
+			add = sync.OnceValue(func() error {
+				files, err := p.Files()
+				return errors.Join(err, o.addFiles(files, Cut{}))
+			})
+			o.packages[p] = add
+		}
+		o.mu.Unlock()
+		if err := add(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
+	for _, f := range files {
+		text, err := f.Read()
+		if err != nil {
+			return err
+		}
+		b, omitted := NewBuffer(text), omissions{}
+		for _, d := range f.Declarations {
+			if cut.Omit[d] {
+				omitted[d] = true
+			}
+		}
+		if len(omitted) > 0 && cut.Checked[f] && canErase(f, text) {
+			erase(b, f, omitted)
+		} else {
+			hide(b, omitted)
+		}
+		if o.options.Probes {
+			instrument(b, f, omitted, o.options.Race)
+		}
+		for _, call := range f.Verbose {
+			if o.options.Quiet {
+				b.Replace(source.Span{Start: call.Start, End: call.Start + 1}, "("+string(text[call.Start]))
+				b.Replace(source.Span{Start: call.End - 1, End: call.End}, ") && false)")
+			}
+		}
+		if err := o.put(f.Path, b.Bytes()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Overlay) put(path string, text []byte) error {
+	o.mu.Lock()
+	copied := filepath.Join(o.dir, strconv.Itoa(len(o.replace))+"-"+filepath.Base(path))
+	o.replace[path] = copied
+	o.mu.Unlock()
+	return os.WriteFile(copied, text, 0o600)
+}
+
+// Finish writes the overlay's description and fills in what a build needs to know of it.
+func (o *Overlay) Finish(build *gotool.Build) error {
+	modules := map[string]bool{}
+	for p := range o.packages {
+		modules[p.Module.Path] = true
+	}
+	build.Modules = slices.Sorted(maps.Keys(modules))
+	for _, p := range o.guests {
+		if o.options.Probes {
+			build.Probe = append(build.Probe, ProbePath(p))
+			if err := o.addGuest(filepath.Join(p.Module.Dir, probe.Folder)); err != nil {
+				return err
+			}
+		}
+	}
+	description, err := json.Marshal(struct{ Replace map[string]string }{o.replace})
+	build.Overlay = filepath.Join(o.dir, "overlay.json")
+	return errors.Join(err, os.WriteFile(build.Overlay, description, 0o600))
+}
+
+func (o *Overlay) addGuest(dir string) error {
+	return fs.WalkDir(probe.Guest(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(probe.Guest(), name)
+		return errors.Join(err, o.put(filepath.Join(dir, name), text))
+	})
+}

@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/process"
+)
+
+// A Job is one run of a test binary.
+type Job struct {
+	Tool   *gotool.Tool
+	Args   *gotool.Args
+	Binary string
+	Dir    string
+	Skip   []string    // top-level tests that are in the binary and must not run
+	Watch  func(Event) // if set, sees each event as it happens
+}
+
+// A Result is what a run printed.
+type Result struct {
+	Events []Event
+	Tests  map[string]*Test // the top-level ones that began
+
+	Before, After []Event // printed outside the tests, such as by TestMain
+
+	Binary   string
+	Began    time.Time
+	Elapsed  time.Duration
+	Failed   bool
+	Finished bool // the testing package gave its verdict: there was no panic, timeout or early exit
+}
+
+// A Test is the part of a result that belongs to one top-level test.
+type Test struct {
+	Verdict string // empty if it never ended
+	Elapsed float64
+	Events  []Event
+}
+
+// NoTests is what a binary prints when no test matches.
+const NoTests = "testing: warning: no tests to run\n"
+
+// Execute runs the job to its end. A binary that cannot start is a failed run that says why.
+func (j Job) Execute(ctx context.Context) *Result {
+	r := &Result{Tests: map[string]*Test{}, Binary: j.Binary, Began: time.Now()}
+	var latest *Test
+	p := &parser{marked: j.Tool.MarksErrors(), emit: func(e Event) {
+		r.add(e, &latest)
+		if j.Watch != nil {
+			j.Watch(e)
+		}
+	}}
+	cmd := exec.Command(j.Binary, j.arguments()...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = j.Dir, j.Tool.TestEnv(j.Dir), p, p
+
+	// As in go test, this is a last resort for a binary whose own alarm cannot fire.
+	limited, limit := ctx, time.Duration(0)
+	if j.Args.Timeout > 0 {
+		cmd.WaitDelay = max(j.Args.Timeout/10, 5*time.Second)
+		limit = j.Args.Timeout + max(cmd.WaitDelay, time.Minute)
+		var cancel func()
+		limited, cancel = context.WithTimeoutCause(ctx, limit, process.Signal{Signal: syscall.SIGQUIT})
+		defer cancel()
+	}
+	err := process.Run(limited, cmd)
+	r.Elapsed, r.Failed = time.Since(r.Began), err != nil
+	if len(p.pending) > 0 {
+		p.pending = append(p.pending, '\n')
+	}
+	p.close()
+
+	p.test = ""
+	if limited.Err() != nil && ctx.Err() == nil {
+		p.output(fmt.Sprintf("*** Test killed with quit: ran too long (%v).\n", limit))
+	} else if errors.Is(err, exec.ErrWaitDelay) {
+		p.output(fmt.Sprintf("*** Test I/O incomplete %v after exiting.\n", cmd.WaitDelay))
+	}
+	// go test keeps no copy of what it streams for the current folder, and so takes it for silence.
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if err != nil && (!ok || !exit.Exited() || len(r.Events) == 0 || len(j.Args.Patterns) == 0) {
+		p.output(err.Error() + "\n")
+	}
+	return r
+}
+
+func (j Job) arguments() []string {
+	skip := j.Args.Skip
+	if len(j.Skip) > 0 {
+		skip = strings.TrimPrefix(skip+"|^("+strings.Join(j.Skip, "|")+")$", "|")
+	}
+	arguments := []string{"-test.paniconexit0", "-test.v=test2json"}
+	if skip != "" {
+		arguments = append(arguments, "-test.skip="+skip)
+	}
+	return slices.Concat(arguments, j.Args.Binary)
+}
+
+// IsPackageVerdict reports whether the event is the testing package's own closing PASS or FAIL.
+func (e Event) IsPackageVerdict() bool { return e.Kind == Frame && e.Test == "" }
+
+func (r *Result) add(e Event, latest **Test) {
+	r.Events = append(r.Events, e)
+	top := e.Top()
+	switch {
+	case e.IsPackageVerdict():
+		r.Finished = true
+	case e.Test == "" && e.Output == NoTests:
+	case e.Test == "" && r.Finished:
+		r.After = append(r.After, e)
+	case e.Test == "" && *latest == nil:
+		r.Before = append(r.Before, e)
+	case e.Test == "":
+		(*latest).Events = append((*latest).Events, e)
+	default:
+		if r.Tests[top] == nil {
+			r.Tests[top] = new(Test)
+		}
+		t := r.Tests[top]
+		t.Events, *latest = append(t.Events, e), t
+		if e.Test == top && e.IsVerdict() && t.Verdict != Fail {
+			t.Verdict, t.Elapsed = e.Action, e.Elapsed
+		}
+	}
+}
+
+// Mentions reports whether any of the events' output holds text.
+func Mentions(events []Event, text string) bool {
+	return slices.ContainsFunc(events, func(e Event) bool { return strings.Contains(e.Output, text) })
+}

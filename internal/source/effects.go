@@ -1,0 +1,173 @@
+package source
+
+import (
+	"slices"
+	"strings"
+)
+
+// An Effect is something that code may do which neither probes nor hooks report.
+type Effect uint32
+
+// The effects.
+const (
+	Impure      Effect = 1 << iota // uses a library that may keep state, or read the time zone
+	Unobserved                     // reaches outside the process by a way that has no hook
+	Positions                      // looks at file names, line numbers or function names
+	Allocations                    // counts allocations, which depend on code that never ran
+	Environ                        // reads the whole environment
+	Verbosity                      // asks whether -v was given
+	Processors                     // asks how many processors there are
+	Identity                       // asks who the user is
+	Goroutines                     // looks at what goroutines there are
+	Spawns                         // starts a goroutine
+	Schedules                      // has a function called later, on another goroutine
+	MakesTemp                      // makes a temporary file or folder
+	SetsEnv                        // changes the environment
+	SetsFolder                     // changes the working folder
+	WritesFiles                    // creates, changes or removes files
+)
+
+// LibraryVariables is the key for libraries' exported variables, which any library may read.
+const LibraryVariables = "a library's variable"
+
+// LibraryKey names what a library package keeps to itself as shared state.
+func LibraryKey(path string) string { return "the state of " + path }
+
+// A libraryName is what it means to use one name of a library.
+type libraryName struct {
+	effects Effect
+	reads   []string
+	changes string
+}
+
+func (f *Facts) add(n libraryName, spelling string) {
+	f.Effects |= n.effects
+	if f.Reads = append(f.Reads, n.reads...); n.changes != "" {
+		f.Reads, f.Changes = append(f.Reads, n.changes), append(f.Changes, n.changes)
+	}
+	if n.effects&Unobserved != 0 {
+		f.Unseen = spelling
+	}
+}
+
+// pureStandard are the standard packages that compute from their arguments alone.
+var pureStandard = strings.Fields(`bufio bytes cmp container/heap container/list container/ring embed encoding encoding/base32
+	encoding/base64 encoding/binary encoding/hex errors fmt hash hash/adler32 hash/crc32 hash/crc64 hash/fnv io iter maps math
+	math/big math/bits math/cmplx net/netip net/url path reflect regexp slices sort strconv strings sync sync/atomic testing
+	unicode unicode/utf16 unicode/utf8 unsafe`)
+
+// changesState is no effect of its own. It marks the names that change their package's state.
+const changesState Effect = 1 << 31
+
+// standardEffects lists names by package. A name that ends in * is a prefix.
+var standardEffects = map[string]map[Effect]string{
+	"crypto":          {changesState: "RegisterHash"},
+	"database/sql":    {changesState: "Register"},
+	"encoding/gob":    {changesState: "Register*"},
+	"expvar":          {changesState: "New* Publish"},
+	"flag":            {changesState: "Set Parse CommandLine Var Bool* String* Int* Uint* Float64* Duration* Func TextVar"},
+	"fmt":             {Impure: "Print* Scan*"},
+	"image":           {changesState: "RegisterFormat"},
+	"archive/zip":     {changesState: "Register*"},
+	"context":         {Schedules: "AfterFunc"},
+	"io/ioutil":       {MakesTemp: "Temp*", WritesFiles: "WriteFile"},
+	"log":             {changesState: "Set* Default", Positions: "Lshortfile Llongfile SetFlags"},
+	"log/slog":        {changesState: "Set*", Positions: "HandlerOptions Source* Record"},
+	"mime":            {changesState: "AddExtensionType"},
+	"net":             {Unobserved: "Interface* Lookup* File*", changesState: "DefaultResolver"},
+	"net/http":        {changesState: "Handle HandleFunc DefaultServeMux"},
+	"net/rpc":         {changesState: "Register* HandleHTTP DefaultServer"},
+	"os/signal":       {changesState: "*"},
+	"os/user":         {Unobserved: "*"},
+	"plugin":          {Unobserved: "*"},
+	"runtime/debug":   {Positions: "Stack PrintStack", changesState: "Set*", Unobserved: "ReadBuildInfo", Allocations: "ReadGCStats"},
+	"runtime/metrics": {Allocations | Goroutines: "*"},
+	"runtime/pprof":   {Positions | Goroutines | Allocations: "Lookup Profile* Write* Start*"},
+	"testing":         {Allocations: "AllocsPerRun Benchmark", Verbosity: "Verbose"},
+	"time":            {Schedules: "AfterFunc"},
+	"os": {
+		Environ: "Environ", Unobserved: "Readlink NewFile FindProcess", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
+		SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
+		WritesFiles: "WriteFile Create OpenFile Remove* Rename Mkdir MkdirAll Symlink Link Chmod Truncate CopyFS",
+	},
+	"runtime": {
+		Positions: "Caller* FuncForPC", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
+		Allocations: "ReadMemStats MemProfile", Processors: "NumCPU", Processors | changesState: "GOMAXPROCS",
+		Schedules: "SetFinalizer AddCleanup", changesState: "SetBlock* SetMutex*",
+	},
+	"syscall": {
+		Environ: "Environ", Identity: "Getuid Geteuid Getgid Getegid", SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir",
+		changesState: "Umask Setrlimit",
+		Unobserved: "Getenv Open Openat Creat Stat Lstat Statfs Access Faccessat Readlink* ReadDirent Getdents Socket Connect Bind " +
+			"Exec ForkExec StartProcess Syscall* RawSyscall* Uname Sysinfo Sysctl* Getxattr Listxattr Getrlimit Mount Ioctl* " +
+			"CreateFile* LoadDLL MustLoadDLL NewLazy*",
+	},
+}
+
+// readsStandard lists the standard packages whose behaviour depends on another's state.
+var readsStandard = map[string][]string{
+	"log": {"log/slog"}, "log/slog": {"log"}, "net/http": {"mime", "net"}, "net/http/httptest": {"net/http"},
+	"net/http/httputil": {"net/http"},
+}
+
+func matches(names, name string) bool {
+	for pattern := range strings.FieldsSeq(names) {
+		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); pattern == name || isPrefix && strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSystemLibrary reports whether a package is another spelling of package syscall.
+func isSystemLibrary(path string) bool {
+	return path == "golang.org/x/sys/unix" || path == "golang.org/x/sys/windows"
+}
+
+func standardName(path, name string) libraryName {
+	var n libraryName
+	if isSystemLibrary(path) {
+		path = "syscall"
+	}
+	for effect, names := range standardEffects[path] {
+		if matches(names, name) {
+			n.effects |= effect
+		}
+	}
+	if n.effects&changesState != 0 {
+		n.effects, n.changes = n.effects&^changesState, LibraryKey(path)
+	}
+	if !slices.Contains(pureStandard, path) {
+		n.effects |= Impure
+		n.reads = []string{LibraryKey(path)}
+		for _, other := range readsStandard[path] {
+			n.reads = append(n.reads, LibraryKey(other))
+		}
+	}
+	return n
+}
+
+func (p *Program) libraryName(pkg *Package, name string, use Use) libraryName {
+	if !pkg.Standard && !isSystemLibrary(pkg.ImportPath) {
+		return pkg.facts().name(name, use)
+	}
+	n := standardName(pkg.ImportPath, name)
+	switch {
+	case pkg.ImportPath == "math/rand" && use&useCall != 0 && !strings.HasPrefix(name, "New") && p.seedsRandom():
+		n.changes = LibraryKey("math/rand") // once seeded, each number drawn decides the next
+	case pkg.ImportPath == "database/sql" && slices.ContainsFunc(p.Linked(), isCLibrary):
+		n.effects |= Unobserved // the driver may be that library
+	}
+	return n
+}
+
+func isCLibrary(p *Package) bool { return !p.Standard && len(p.CgoFiles) > 0 }
+
+func (p *Program) seedsRandom() bool {
+	if p.seeded == nil {
+		p.seeded = new(slices.ContainsFunc(p.Files(), func(f *File) bool {
+			return slices.ContainsFunc(f.Refs, func(r Ref) bool { return r.Name == "Seed" && f.imports[r.Qualifier] == "math/rand" })
+		}))
+	}
+	return *p.seeded
+}

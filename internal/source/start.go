@@ -1,0 +1,130 @@
+package source
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/digest"
+)
+
+// Start is what a test binary does before its first test.
+type Start struct {
+	// Roots can affect any test: init functions, TestMain, and initial values with side effects.
+	Roots []*Declaration
+
+	// Computed are the variables whose initial values run code that affects nothing else.
+	// Only their readers depend on that code, but it can still panic.
+	Computed []*Declaration
+
+	// Risky are the variables whose initial values could panic, Computed among them.
+	Risky []*Declaration
+
+	Units []Unit // every test depends on these
+	Risks Unit   // changes with the list of Risky
+}
+
+// Start works out how the binary starts.
+func (p *Program) Start() *Start {
+	if p.start != nil {
+		return p.start
+	}
+	s := new(Start)
+	var code, risks digest.Builder
+	for _, f := range p.Files() {
+		for _, d := range f.Declarations {
+			isRoot := d.Kind == Func && (d.Names[0] == "init" || d.Names[0] == "TestMain" && f.IsTest())
+			if d.Kind == Var {
+				invokes := p.Facts(d, &d.Code).invokes
+				if isRoot = invokes && !p.isPure(d); invokes && !isRoot {
+					s.Computed = append(s.Computed, d)
+				}
+				if invokes || d.Traits&mayPanic != 0 && !slices.Equal(d.Names, []string{"_"}) {
+					s.Risky = append(s.Risky, d)
+					risks.Strings(f.Scope).Sums(d.headerHash())
+				}
+			}
+			if isRoot {
+				s.Roots = append(s.Roots, d)
+				code.Strings(f.Scope, d.Key).Sums(d.headerHash())
+			}
+		}
+	}
+
+	// A library can do anything when it starts. Of the standard ones, few do what another package can notice.
+	var libraries []digest.Sum
+	for _, pkg := range p.Linked() {
+		if !pkg.Local && (!pkg.Standard || registers(pkg.ImportPath)) {
+			libraries = append(libraries, pkg.own)
+		}
+	}
+	slices.Sort(libraries)
+	linked := new(digest.Builder).Sums(libraries...).Strings(languageOf(p.Target.Package), p.Target.DefaultGODEBUG)
+
+	s.Units = []Unit{{Kind: StartUnit, Name: startCode, Hash: code.Sum()}, {Kind: StartUnit, Name: startLinked, Hash: linked.Sum()}}
+	s.Risks = Unit{Kind: StartUnit, Name: startRisks, Hash: risks.Sum()}
+	p.start = s
+	return s
+}
+
+func registers(path string) bool {
+	first, _, _ := strings.Cut(path, "/")
+	return first == "image" || first == "crypto" && !strings.Contains(path, "internal") && path != "crypto/rand" && path != "crypto/subtle" ||
+		slices.Contains([]string{"expvar", "net/http/pprof", "time/tzdata", "testing/quick"}, path)
+}
+
+// isPure reports whether working out a variable's initial value can change nothing but the variable.
+// The answer is the same in every binary, so it is kept with the declaration.
+func (p *Program) isPure(variable *Declaration) bool {
+	variable.purity.Do(func() {
+		methods := false
+		reached := spread([]*Declaration{variable}, func(d *Declaration) (calls []*Declaration) {
+			for _, code := range d.Pieces() {
+				methods = methods || code.Traits&callsMethod != 0
+				calls = append(calls, p.Facts(d, code).Calls...)
+			}
+			return calls
+		})
+		if methods {
+			reached = p.Reach(variable)
+		}
+		for d := range reached {
+			for _, code := range d.Pieces() {
+				facts := p.Facts(d, code)
+				// A variable that is only declared here does nothing; one that holds a function might.
+				if d.Kind >= Method || d == variable || code != &d.Code {
+					if facts.Effects&(Impure|Spawns) != 0 || len(facts.Writes)+len(facts.Mutable) > 0 || p.callsVariable(facts) {
+						return
+					}
+				}
+			}
+		}
+		variable.pure = true
+	})
+	return variable.pure
+}
+
+// callsVariable reports whether code names a variable that holds a function literal.
+func (p *Program) callsVariable(facts *Facts) bool {
+	for _, s := range facts.Symbols {
+		if slices.ContainsFunc(s.Meaning, func(d *Declaration) bool { return d.Kind == Var && len(d.Blocks()) > 0 }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Traceable reports whether [Program.Reach] can be trusted: no code is called behind the compiler's back.
+func (p *Program) Traceable() bool {
+	return !slices.ContainsFunc(p.Files(), func(f *File) bool { return f.Linknames != 0 || f.Exports })
+}
+
+// Linknames hashes the binary's go:linkname directives. It is zero if there are none.
+func (p *Program) Linknames() digest.Sum {
+	var sum digest.Sum
+	for _, f := range p.Files() {
+		if f.Linknames != 0 {
+			sum = digest.Sums(sum, f.Linknames)
+		}
+	}
+	return sum
+}
