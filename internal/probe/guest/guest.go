@@ -46,13 +46,23 @@ func init() {
 //
 //go:linkname register winnow.register
 func register(id uint64, hits []bool, variables []any) bool {
-	start()
+	// Package syscall may not be ready yet, so the log opens only when there is something to say.
+	watchNetwork()
 	f := &file{id: id, hits: hits, variables: make([]variable, len(variables)), next: files}
 	for i, pointer := range variables {
 		f.variables[i].pointer = pointer
 	}
 	files = f
 	return true
+}
+
+var watchingNetwork bool
+
+func watchNetwork() {
+	if !watchingNetwork {
+		watchingNetwork = true
+		hookNetwork()
+	}
 }
 
 // beginTest is the first statement of each test and fuzz target.

@@ -75,6 +75,7 @@ func access(kind byte, name string) {
 
 // input starts an event about something from outside that the calling goroutine uses.
 func input(buffer []byte, kind byte, name string) event {
+	start()
 	test, known := currentTest()
 	if !known {
 		test = -1
@@ -98,7 +99,6 @@ func isNews(kind byte, name string) bool {
 
 // calledFrom reports whether one of the nearest callers is a function whose name starts so.
 func calledFrom(function string, depth int) bool {
-	start()
 	var callers [32]uintptr
 	for _, pc := range callers[:runtime.Callers(2, callers[:depth])] {
 		if strings.HasPrefix(runtime.FuncForPC(pc-1).Name(), function) {

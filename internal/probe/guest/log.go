@@ -43,7 +43,7 @@ func start() {
 	logging, isRoot, pid = true, err == nil && size == 0, syscall.Getpid()
 	emit(newEvent('A'))
 	os.Getenv("WINNOW_PROBE") // shows the reader that the hooks fire
-	hookNetwork()
+	watchNetwork()
 	addExitHook(exitHook{exit, true})
 }
 
