@@ -34,7 +34,7 @@ type Window struct {
 
 	Hits      []Site
 	Variables []Change
-	Process   []Change // Name is an environment variable, or empty for the working folder
+	Process   []Change // Name is an environment variable, WorkingFolder or Processors
 	Inputs    []Input
 
 	ChildrenExited int
@@ -46,6 +46,12 @@ type Change struct {
 	Name string
 	How  How
 }
+
+// The settings of the process, among its environment variables.
+const (
+	WorkingFolder = "=folder"
+	Processors    = "=processors"
+)
 
 // How says what kind of change it was.
 type How int
@@ -77,9 +83,10 @@ type InputKind byte
 const (
 	Getenv InputKind = 'G'
 	Open   InputKind = 'O'
+	Create InputKind = 'C' // an open that discards what the file held
 	Stat   InputKind = 'S'
 	Start  InputKind = 'P'
-	Socket InputKind = 'K'
+	Socket InputKind = 'K' // named "stream" if it can reach nothing without a Dial
 	Dial   InputKind = 'D'
 	Listen InputKind = 'L'
 )

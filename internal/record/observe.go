@@ -218,9 +218,12 @@ func (o *observer) chargeChanges(w *probe.Window, suspects func(key string) []*o
 	}
 	for _, c := range w.Process {
 		for _, t := range suspects("") {
-			if c.Name == "" {
+			switch c.Name {
+			case probe.WorkingFolder:
 				t.changed(WorkingFolder, c.How)
-			} else {
+			case probe.Processors:
+				t.changed(Processors, c.How)
+			default:
 				t.changed("$"+c.Name, c.How)
 				t.changed(Environment, probe.Changed)
 			}

@@ -59,7 +59,7 @@ func (o *observer) chargeInputs() {
 				o.depend(u, o.inputs.unit(EnvUnit, "", in.Name))
 				u.each(func(t *owner) { t.reads["$"+in.Name], t.reads[AnyVariable] = true, true })
 			case in.Kind == probe.Getenv:
-			case in.Kind == probe.Open || in.Kind == probe.Stat:
+			case in.Kind == probe.Open || in.Kind == probe.Create || in.Kind == probe.Stat:
 				files[in.Name] = append(files[in.Name], u)
 			case in.Kind == probe.Start && in.Self:
 				o.StartedSelf, children = true, append(children, u)
@@ -111,6 +111,8 @@ func (o *observer) chargeFiles(files map[string][]use) {
 			u.each(func(t *owner) { t.reads[key], t.reads[AnyFile], t.reads[WorkingFolder] = true, true, true })
 			switch {
 			case steady:
+			case u.Kind == probe.Create:
+				units[i] = nil // what the file held makes no difference
 			case i == 0 && !u.Exists:
 				for j := range units[i] {
 					units[i][j].Hash = 0
@@ -220,10 +222,15 @@ func (o *observer) chargeNetwork(uses []use) {
 			servers[u.Name] = append(servers[u.Name], u)
 		}
 	}
-	unexplained := map[*owner]int{}
+	unexplained, loose := map[*owner]int{}, map[*owner]int{}
 	for _, u := range uses {
 		if u.Kind == probe.Socket {
-			u.each(func(t *owner) { unexplained[t]++ })
+			// A stream that neither dials nor listens failed to get its address, perhaps because another test has it.
+			u.each(func(t *owner) {
+				if unexplained[t]++; u.Name != "stream" {
+					loose[t]++
+				}
+			})
 			continue
 		}
 		u.each(func(t *owner) { unexplained[t]-- })
@@ -243,8 +250,9 @@ func (o *observer) chargeNetwork(uses []use) {
 	}
 	for t, sockets := range unexplained {
 		if sockets > 0 {
-			t.reads[Listeners] = true
-			t.runAlways("it uses the network in a way that winnow cannot follow")
+			if t.reads[Listeners] = true; loose[t] > 0 {
+				t.runAlways("it uses the network in a way that winnow cannot follow")
+			}
 		}
 	}
 }

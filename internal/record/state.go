@@ -11,6 +11,7 @@ import (
 const (
 	HiddenState   = "state behind a channel, or too large to compare"
 	WorkingFolder = "the working folder"
+	Processors    = "GOMAXPROCS"
 	Listeners     = "a network listener"
 	Goroutines    = "the goroutines left running"
 	ScratchFiles  = "a temporary file"

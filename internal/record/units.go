@@ -221,6 +221,7 @@ var impliedReads = map[source.Effect][]string{
 	source.Impure:     {source.LibraryVariables, WorkingFolder, "$TZ"},
 	source.Environ:    {Environment, AnyVariable},
 	source.Goroutines: {Goroutines},
+	source.Processors: {Processors},
 }
 
 func (a *account) record(t *owner, common *account) *Test {

@@ -74,7 +74,7 @@ var standardEffects = map[string]map[Effect]string{
 	"log":             {changesState: "Set* Default", Positions: "Lshortfile Llongfile SetFlags"},
 	"log/slog":        {changesState: "Set*", Positions: "HandlerOptions Source* Record"},
 	"mime":            {changesState: "AddExtensionType"},
-	"net":             {Unobserved: "Interface* Lookup* File*", changesState: "DefaultResolver"},
+	"net":             {Unobserved: "Interface* Lookup*", changesState: "DefaultResolver"},
 	"net/http":        {changesState: "Handle HandleFunc DefaultServeMux"},
 	"net/rpc":         {changesState: "Register* HandleHTTP DefaultServer"},
 	"os/signal":       {changesState: "*"},
@@ -86,13 +86,13 @@ var standardEffects = map[string]map[Effect]string{
 	"testing":         {Allocations: "AllocsPerRun Benchmark", Verbosity: "Verbose"},
 	"time":            {Schedules: "AfterFunc"},
 	"os": {
-		Environ: "Environ", Unobserved: "Readlink NewFile FindProcess", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
+		Environ: "Environ", Unobserved: "Readlink", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
 		SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
 		WritesFiles: "WriteFile Create OpenFile Remove* Rename Mkdir MkdirAll Symlink Link Chmod Truncate CopyFS",
 	},
 	"runtime": {
 		Positions: "Caller* FuncForPC", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
-		Allocations: "ReadMemStats MemProfile", Processors: "NumCPU", Processors | changesState: "GOMAXPROCS",
+		Allocations: "ReadMemStats MemProfile", Processors: "NumCPU GOMAXPROCS",
 		Schedules: "SetFinalizer AddCleanup", changesState: "SetBlock* SetMutex*",
 	},
 	"syscall": {

@@ -46,8 +46,7 @@ func (p *Package) readFacts() *libraryFacts {
 	for _, relative := range family {
 		facts.reads = append(facts.reads, LibraryKey(relative.ImportPath))
 		for _, imported := range p.tree.resolve(relative.Imports) {
-			// Nearly every library imports log and flag, and few results depend on them.
-			if !imported.Standard || standardEffects[imported.ImportPath][changesState] != "" && imported.ImportPath != "log" {
+			if !imported.Standard || standardEffects[imported.ImportPath][changesState] != "" && !slices.Contains(ambient, imported.ImportPath) {
 				facts.reads = append(facts.reads, LibraryKey(imported.ImportPath))
 			}
 		}
@@ -56,6 +55,9 @@ func (p *Package) readFacts() *libraryFacts {
 	facts.reads = slices.Compact(facts.reads)
 	return facts
 }
+
+// ambient are the standard packages that nearly every library imports, and whose settings change no library's results.
+var ambient = []string{"log", "os/signal", "runtime", "runtime/debug", "syscall"}
 
 // spreadPackages lists root and what it imports, directly or not, through packages that belong.
 func spreadPackages(root *Package, belongs func(*Package) bool) []*Package {

@@ -41,13 +41,17 @@ func (*inputHook) Getenv(name string) {
 func (*inputHook) Stat(name string) { access('S', name) }
 
 func (*inputHook) Open(name string) {
-	if !calledFrom("os.StartProcess", 6) {
+	switch {
+	case calledFrom("os.StartProcess", 4):
+		start()
+		self, errSelf := statQuietly(executable)
+		child, errChild := statQuietly(name)
+		emit(input(nil, 'P', name).flag(errSelf == nil && errChild == nil && os.SameFile(self, child)))
+	case calledFrom("os.Create", 4), calledFrom("os.WriteFile", 4):
+		access('C', name)
+	default:
 		access('O', name)
-		return
 	}
-	self, errSelf := statQuietly(executable)
-	child, errChild := statQuietly(name)
-	emit(input(nil, 'P', name).flag(errSelf == nil && errChild == nil && os.SameFile(self, child)))
 }
 
 func (*inputHook) Chdir(string) {

@@ -25,7 +25,11 @@ func hookNetwork() {
 	socketFunc = func(family, kind, protocol int) (int, error) {
 		fd, err := socket(family, kind, protocol)
 		if err == nil && calledFrom("net.socket", 6) && !sortingAddresses() {
-			emit(input(nil, 'K', ""))
+			name := ""
+			if kind&0xff == syscall.SOCK_STREAM {
+				name = "stream"
+			}
+			emit(input(nil, 'K', name))
 		}
 		return fd, err
 	}

@@ -4,7 +4,9 @@ package guest
 
 import (
 	"reflect"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -87,14 +89,15 @@ var (
 	initialState, lastState map[string]string
 )
 
-// inspectProcess reports changes to the environment and, under the empty name, the working folder.
+// inspectProcess reports changes to the environment and to two settings, whose names no variable can have.
 func inspectProcess() {
 	environ := syscall.Environ()
 	dir, _ := syscall.Getwd()
-	if lastState != nil && dir == lastState[""] && slices.Equal(environ, lastEnviron) {
+	processors := strconv.Itoa(runtime.GOMAXPROCS(0))
+	if dir == lastState["=folder"] && processors == lastState["=processors"] && slices.Equal(environ, lastEnviron) {
 		return
 	}
-	state := map[string]string{"": dir}
+	state := map[string]string{"=folder": dir, "=processors": processors}
 	for _, setting := range environ {
 		if name, _, _ := strings.Cut(setting, "="); name != "" {
 			state[name] = setting
