@@ -47,7 +47,7 @@ func (b *bench) copyStandard() error {
 		files, _ := filepath.Glob(filepath.Join(dir, "*.go")) // the pattern is valid
 		for _, file := range files {
 			src, err := os.ReadFile(file)
-			if errs = append(errs, err); !strings.Contains(string(src), "\"internal/") {
+			if errs = append(errs, err); !strings.Contains(string(src), "internal/") {
 				text := strings.ReplaceAll(string(src), "\""+path+"\"\n", "\"example.com/std/"+path+"\"\n")
 				errs = append(errs, b.write(filepath.Join(path, filepath.Base(file)), text))
 			}

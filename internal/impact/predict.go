@@ -41,12 +41,16 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 	edited := source.Set{}
 	if r != nil && r.Units != nil {
 		from := s.history.of(r.Suite)
+		start := from.byName[""].Units
 		r.Units.Iterate(func(id uint32) bool {
-			if d, b := from.block(id); d != nil {
-				if f.entered[d] = true; from.unitHolds(id) {
-					f.ran[b] = true
-				} else {
-					edited[d] = true
+			switch d, b := from.block(id); {
+			case d == nil:
+			case !from.unitHolds(id):
+				f.entered[d], edited[d] = true, true
+			default:
+				// What ran before the tests is in every record, whether or not the test went there.
+				if f.ran[b] = true; start == nil || !start.Contains(id) {
+					f.entered[d] = true
 				}
 			}
 			return true

@@ -74,7 +74,7 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 
 	var variables []string
 	for _, v := range f.Variables() {
-		variables = append(variables, "&"+v.Spelling)
+		variables = append(variables, v.Address)
 	}
 	link("register", probe.Register, "(uint64, []bool, []interface{}) bool")
 	fmt.Fprintf(tail, "var %[1]s [%[2]d]bool\nvar _ = %[1]sregister(%#[3]x, %[1]s[:], []interface{}{%[4]s})\n",

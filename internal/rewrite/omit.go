@@ -41,8 +41,8 @@ func erase(b *Buffer, f *source.File, omitted omissions) {
 	}
 	for _, v := range f.Variables() {
 		if v.Import != "" && !used[v.Import] {
-			used[v.Import] = true
-			b.Insert(len(b.text), "\nvar _ = &"+v.Spelling+"\n")
+			used[v.Import] = true // by the probes, if there are any
+			b.Insert(len(b.text), "\nvar _ = "+v.Address+"\n")
 		}
 	}
 	for _, imp := range f.Imports {

@@ -71,7 +71,7 @@ var standardEffects = map[string]map[Effect]string{
 	"archive/zip":     {changesState: "Register*"},
 	"context":         {Schedules: "AfterFunc"},
 	"io/ioutil":       {MakesTemp: "Temp*", WritesFiles: "WriteFile"},
-	"log":             {changesState: "Set* Default", Positions: "Lshortfile Llongfile SetFlags"},
+	"log":             {Positions: "Lshortfile Llongfile SetFlags"},
 	"log/slog":        {changesState: "Set*", Positions: "HandlerOptions Source* Record"},
 	"mime":            {changesState: "AddExtensionType"},
 	"net":             {Unobserved: "Interface* Lookup*", changesState: "DefaultResolver"},

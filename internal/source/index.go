@@ -71,9 +71,9 @@ func (f *File) IsTest() bool { return strings.HasSuffix(f.Path, "_test.go") }
 
 // A Variable is a package-level variable that the probes watch.
 type Variable struct {
-	Spelling string   // as the file would write it
-	Keys     []string // the shared state that changes with it
-	Import   string   // the name of its library's import, if it is not the file's own
+	Address string   // an expression for a pointer to it
+	Keys    []string // the shared state that changes with it
+	Import  string   // the name of its library's import, if it is not the file's own
 }
 
 // Variables lists those that the file declares, then those of libraries that it assigns to.
@@ -82,18 +82,28 @@ func (f *File) Variables() []Variable {
 	for _, d := range f.Decls {
 		for _, name := range d.Names {
 			if d.Kind == Var && name != "_" {
-				list = append(list, Variable{Spelling: name, Keys: []string{VariableKey(f.Scope, name)}})
+				list = append(list, Variable{Address: "&" + name, Keys: []string{VariableKey(f.Scope, name)}})
 			}
 		}
 	}
 	for _, ref := range f.Shared {
 		if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local {
 			keys := []string{LibraryKey(owner.ImportPath), LibraryVariables}
-			list = append(list, Variable{Spelling: ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
+			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
 		}
+	}
+	if i := slices.IndexFunc(f.Refs, func(r Ref) bool {
+		return f.imports[r.Qualifier] == "log" && matches(setsLogger, r.Name)
+	}); i >= 0 {
+		name := f.Refs[i].Qualifier
+		list = append(list, Variable{Address: name + ".Default()", Keys: []string{LibraryKey("log")}, Import: name})
 	}
 	return list
 }
+
+// setsLogger are the names of package log that change the standard logger. Tests borrow it so
+// often that it is worth watching, to see that they put it back.
+const setsLogger = "Set* Default"
 
 // NameOf returns the name by which the file knows an import.
 func (f *File) NameOf(imp Import) string {

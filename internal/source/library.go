@@ -57,7 +57,7 @@ func (p *Package) readFacts() *libraryFacts {
 }
 
 // ambient are the standard packages that nearly every library imports, and whose settings change no library's results.
-var ambient = []string{"log", "os/signal", "runtime", "runtime/debug", "syscall"}
+var ambient = []string{"os/signal", "runtime", "runtime/debug", "syscall"}
 
 // spreadPackages lists root and what it imports, directly or not, through packages that belong.
 func spreadPackages(root *Package, belongs func(*Package) bool) []*Package {

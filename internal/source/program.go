@@ -219,6 +219,8 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 		facts.add(p.libraryName(pkg, name, use), pkg.Name+"."+name)
 		if use&useAssign != 0 {
 			facts.Writes = append(facts.Writes, LibraryKey(scope), LibraryVariables)
+		} else if scope == "log" && matches(setsLogger, name) {
+			facts.Writes = append(facts.Writes, LibraryKey(scope))
 		}
 		return
 	}
