@@ -54,7 +54,7 @@ func run(args []string) error {
 		UsageText:             "winnow [-C DIR] COMMAND [flags] [packages]",
 		Version:               version(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{testCommand(), selectCommand(), replayCommand(), compareCommand(), cacheCommand()},
+		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), compareCommand(), cacheCommand()},
 		Action:                needSubcommand,
 		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}

@@ -1,0 +1,193 @@
+package watch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// largeFile is the size from which a file is known by its time and size, and not by its content.
+const largeFile = 1 << 20
+
+// A tree is the content of the files under some folders. An event only says where to look again,
+// so it does not matter how an editor saves, or in what order the system tells of it.
+type tree struct {
+	watcher *fsnotify.Watcher
+	roots   []string
+	lone    string // a file outside the roots: go.work
+	store   string // winnow's own, which may lie under a root
+
+	files   map[string]digest.Sum
+	folders map[string]bool
+}
+
+// add watches everything under a folder.
+func (t *tree) add(root string) error {
+	if t.covers(root) {
+		return nil
+	}
+	t.roots = append(t.roots, root)
+	return t.scan(root, t.files)
+}
+
+// addLone watches one file, through its folder.
+func (t *tree) addLone(path string) error {
+	if t.covers(path) {
+		return nil
+	}
+	t.lone = path
+	return errors.Join(t.watch(filepath.Dir(path)), t.scan(path, t.files))
+}
+
+func (t *tree) covers(path string) bool {
+	return path == t.lone || slices.ContainsFunc(t.roots, func(root string) bool {
+		if !under(root, path) {
+			return false
+		}
+		for dir := filepath.Dir(path); len(dir) > len(root); dir = filepath.Dir(dir) {
+			if t.skips(dir) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (t *tree) skips(dir string) bool {
+	name := filepath.Base(dir)
+	return (name[0] == '.' || name == "node_modules" || dir == t.store) && !slices.Contains(t.roots, dir)
+}
+
+func (t *tree) watch(dir string) error {
+	err := t.watcher.Add(dir)
+	switch {
+	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR):
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EMFILE):
+		return fmt.Errorf("cannot watch %s: the system allows no more watches; raise fs.inotify.max_user_watches on Linux, or ulimit -n elsewhere", dir)
+	}
+	return fmt.Errorf("cannot watch %s: %w", dir, err)
+}
+
+// scan reads what is at a path into files. It watches each folder before listing it, so that no file is missed.
+func (t *tree) scan(path string, files map[string]digest.Sum) error {
+	info, err := os.Lstat(path)
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if info, err = os.Stat(path); err == nil && info.IsDir() && !slices.Contains(t.roots, path) {
+			return nil // the go command does not follow these either
+		}
+	}
+	switch {
+	case err != nil: // it has gone again
+	case info.IsDir() && !t.skips(path):
+		if err := t.watch(path); err != nil {
+			return err
+		}
+		t.folders[path] = true
+		entries, _ := os.ReadDir(path) // none if it may not be read
+		for _, entry := range entries {
+			if err := t.scan(filepath.Join(path, entry.Name()), files); err != nil {
+				return err
+			}
+		}
+	case !info.Mode().IsRegular() || isEditorFile(filepath.Base(path)):
+	case info.Size() >= largeFile:
+		files[path] = digest.Sums(digest.Sum(info.Size()), digest.Sum(info.ModTime().UnixNano()))
+	default:
+		content, _ := digest.File(path) // zero if it may not be read
+		files[path] = digest.Sums(content, digest.Sum(info.Mode()))
+	}
+	return nil
+}
+
+// refresh looks at some paths again. It returns the files that changed, each with the sum that it
+// had, which is zero for a new one.
+func (t *tree) refresh(paths map[string]bool) (map[string]digest.Sum, error) {
+	touched := func(path string) bool {
+		for ; !paths[path]; path = filepath.Dir(path) {
+			if path == filepath.Dir(path) {
+				return false
+			}
+		}
+		return true
+	}
+	// A moved folder's watches would go on under their old names.
+	for dir := range t.folders {
+		if touched(dir) {
+			delete(t.folders, dir)
+			if _, err := os.Stat(dir); err != nil {
+				_ = t.watcher.Remove(dir) // the system may have dropped it already
+			}
+		}
+	}
+	now := map[string]digest.Sum{}
+	for path := range paths {
+		if !touched(filepath.Dir(path)) || slices.Contains(t.roots, path) {
+			if err := t.scan(path, now); err != nil {
+				return nil, err
+			}
+		}
+	}
+	changed := map[string]digest.Sum{}
+	for path, sum := range t.files {
+		if now[path] == 0 && touched(path) {
+			changed[path] = sum
+			delete(t.files, path)
+		}
+	}
+	for path, sum := range now {
+		if t.files[path] != sum {
+			changed[path] = t.files[path]
+		}
+	}
+	maps.Copy(t.files, now)
+	return changed, nil
+}
+
+// isSource reports whether a file may be part of a build.
+func (t *tree) isSource(path string) bool {
+	// Testdata counts only below the innermost root.
+	for dir := filepath.Dir(path); t.folders[dir] && !slices.Contains(t.roots, dir); dir = filepath.Dir(dir) {
+		if filepath.Base(dir) == "testdata" {
+			return false
+		}
+	}
+	return source.IsBuildInput(filepath.Base(path))
+}
+
+// isEditorFile reports whether a name is one that editors give to swap files, backups and locks.
+func isEditorFile(name string) bool {
+	patterns := []string{"*~", ".*.sw?", "4913", "#*#", ".#*", "*___jb_???___", "*.kate-swp", ".goutputstream-*", ".DS_Store"}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, name) // the patterns are well formed
+		return matches
+	})
+}
+
+func under(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator))+string(filepath.Separator))
+}
+
+// moduleOf returns the folder of the nearest go.mod or go.work, or else dir. It asks nothing of
+// the go command, which refuses to answer while either file is broken.
+func moduleOf(dir string) string {
+	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
+		for _, name := range []string{"go.mod", "go.work"} {
+			if _, err := os.Stat(filepath.Join(at, name)); err == nil {
+				return at
+			}
+		}
+	}
+	return dir
+}
