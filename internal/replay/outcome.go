@@ -68,8 +68,7 @@ func (c *clone) timed(ctx context.Context, cmd *exec.Cmd, env ...string) (*outco
 	}
 	o := parse(events)
 	if o.wall, o.remarks = wall, string(remarks); status != 0 && len(o.verdicts) == 0 && o.broken == "" {
-		first, _, _ := strings.Cut(strings.TrimSpace(o.remarks), "\n")
-		o.broken = cmp.Or(first, "exit status "+strconv.Itoa(status))
+		o.broken = cmp.Or(strings.Join(strings.Fields(o.remarks), " "), "exit status "+strconv.Itoa(status))
 	}
 	return o, nil
 }
