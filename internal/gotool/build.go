@@ -52,6 +52,7 @@ type Built struct {
 	Package string
 	OK      bool
 	Binary  string // empty for a package without test files
+	Problem string // the first thing that the go command complained of
 }
 
 // Build calls done once for each package, as soon as it is built or has failed.
@@ -81,15 +82,19 @@ func (t *Tool) Build(ctx context.Context, b Build, done func(Built)) {
 	cmd.Stdout = out
 	go func() { _ = out.CloseWithError(process.Run(ctx, cmd)) }() // the events say what failed
 
+	problem := ""
 	for lines := bufio.NewReader(events); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
 			return
 		}
-		// Build events have no Package, and are ignored: vet always fails on the probe, whose
+		// Only a package's own verdict counts: vet always fails on the probe, whose
 		// folder is only in the overlay, and a real failure also fails the package.
-		var e struct{ Action, Package, Output string }
+		var e struct{ Action, Package, ImportPath, Output string }
 		if json.Unmarshal(line, &e) != nil || pending[e.Package] == nil {
+			if problem == "" && !strings.HasPrefix(e.Output, "#") && (!slices.Contains(b.Probe, e.ImportPath) || !strings.Contains(e.Output, "chdir")) {
+				problem = strings.TrimSpace(e.Output)
+			}
 			continue
 		}
 		built := pending[e.Package]
@@ -98,7 +103,7 @@ func (t *Tool) Build(ctx context.Context, b Build, done func(Built)) {
 			built.Binary = filepath.Join(b.Dir, home, name)
 		}
 		if e.Action == "pass" || e.Action == "skip" || e.Action == "fail" {
-			built.OK = e.Action != "fail"
+			built.OK, built.Problem = e.Action != "fail", problem
 			delete(pending, e.Package)
 			done(*built)
 		}

@@ -68,7 +68,9 @@ func (r *run) build(ctx context.Context, orders []order, probes bool) {
 		o := byPath[built.Package]
 		delete(byPath, built.Package)
 		b := *binaries[o.pkg]
-		b.path = built.Binary
+		if b.path = built.Binary; !built.OK && o.suite != nil {
+			o.suite.problem = built.Problem
+		}
 		// The overlay fixes the Go files. Anything else must still be as it was hashed.
 		o.done(b, built.OK && (o.suite == nil || b.path != "") &&
 			!slices.ContainsFunc(o.pkg.Linked(), func(p *source.Package) bool { return p.Unchanged() != nil }))

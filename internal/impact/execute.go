@@ -4,10 +4,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/probe"
@@ -58,6 +58,13 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 		r.handOver(ctx, []*suite{s})
 		return
 	}
+	for _, t := range s.tests {
+		if t.failed() && t.last != nil && t.last.Units != nil {
+			// If nothing of its own changed, the cause is elsewhere, perhaps where winnow cannot see.
+			t.record.NeedsAll = t.record.NeedsAll || t.last.NeedsAll && t.last.Confirmed != 0 ||
+				t.last.Passed() && t.last.Always == "" && s.history.of(t.last.Suite).holds(t.last)
+		}
+	}
 	e.report()
 	if ctx.Err() == nil {
 		s.save()
@@ -89,15 +96,38 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 			continue
 		}
 		e.take(seen, result, whole)
-		if s.ranWhole = whole; whole || !result.Finished || ctx.Err() != nil || e.Args.FailFast && result.Failed {
+		if s.ranWhole = whole; whole || ctx.Err() != nil || e.Args.FailFast && result.Failed || !result.Finished && !e.crashedAsBefore() {
 			break
 		}
 		s.afterRun = s.inputs.Again()
-		if s.plan(); round >= roundsBeforeWhole && len(s.selection()) > 0 {
+		if s.plan(); (round >= roundsBeforeWhole || !result.Finished) && len(s.selection()) > 0 {
 			s.selectAll("")
 		}
 	}
 	return true
+}
+
+// crashedAsBefore reports whether a serial test has ended the run just as it is known to end
+// a full one. If so, go test would not reach the tests after it, and they are set aside.
+func (e *execution) crashedAsBefore() bool {
+	s := e.suite
+	for i, t := range slices.Backward(s.tests[:len(s.tests)-1]) {
+		if e.last.Tests[t.name] == nil {
+			continue
+		}
+		if !t.failed() || t.record.Parallel || !t.failsAsBefore() {
+			return false
+		}
+		for _, later := range s.tests[i+1:] {
+			later.allowed, later.result = false, nil
+		}
+		return true
+	}
+	return false
+}
+
+func (t *test) failsAsBefore() bool {
+	return t.last != nil && t.last.Confirmed != 0 && t.last.Confirmed == failureSum(t.result.Events)
 }
 
 func (e *execution) rebuild(ctx context.Context, probes bool) (built binary, ok bool) {
@@ -216,6 +246,7 @@ func resultOf(t *test, result *runner.Result) *runner.Test {
 		return result.Tests[t.name]
 	}
 	main := &runner.Test{Verdict: runner.Pass, Events: slices.Concat(result.Before, []runner.Event{{}}, result.After)}
+	main.Events = slices.DeleteFunc(main.Events, func(e runner.Event) bool { return strings.HasPrefix(e.Output, "-test.shuffle ") })
 	blamed := false
 	for _, other := range result.Tests {
 		blamed = blamed || other.Verdict == runner.Fail
@@ -244,7 +275,7 @@ func (e *execution) confirm(ctx context.Context) bool {
 	case slices.ContainsFunc(failures, func(t *test) bool { return t.result.changedFiles }):
 		// A test that rewrites its own golden file would pass the second time.
 		for _, t := range doubtful {
-			t.record.Unproven = true
+			t.record.NeedsAll = true
 		}
 		return true
 	}
@@ -271,8 +302,8 @@ func (e *execution) confirm(ctx context.Context) bool {
 func (e *execution) doubtful(t *test) bool {
 	r := t.record
 	switch sum := failureSum(t.result.Events); {
-	case t.last != nil && t.last.Confirmed == sum && sum != 0 && e.last.Finished:
-		r.Confirmed = sum // it fails just as it did when that was confirmed
+	case t.failsAsBefore() && (e.last.Finished || !e.suite.main().allowed):
+		r.Confirmed = sum
 		return false
 	case !t.result.whole || r.Effects&source.Allocations != 0 || runner.Mentions(t.result.Events, probe.Folder+"/"):
 		return true
@@ -282,13 +313,17 @@ func (e *execution) doubtful(t *test) bool {
 	}
 }
 
-// failureSum hashes what a failed test said, but for its numbers: times, lines and addresses vary.
+var number = regexp.MustCompile(`0x[0-9a-f]+|\d+`)
+
+// failureSum hashes what a failed test said, but for its numbers and any stack trace: times, lines and addresses vary.
 // It is zero if the test said nothing.
 func failureSum(events []runner.Event) digest.Sum {
 	var sum digest.Sum
 	for _, event := range events {
-		if event.Action == runner.Output && event.Kind != runner.Frame {
-			sum += digest.Strings(strings.FieldsFunc(event.Output, unicode.IsDigit)...)
+		if strings.HasPrefix(event.Output, "goroutine ") {
+			break
+		} else if event.Action == runner.Output && event.Kind != runner.Frame {
+			sum += digest.Strings(number.Split(event.Output, -1)...)
 		}
 	}
 	return sum

@@ -40,7 +40,7 @@ func (s *suite) plan() {
 	for _, t := range s.tests {
 		t.selected = false
 	}
-	if s.Args.Count != 0 && s.main().result == nil {
+	if s.Args.Count != 0 && s.afterRun == nil {
 		s.selectAll(fmt.Sprintf("-count=%d runs everything", s.Args.Count))
 		return
 	}
@@ -296,8 +296,8 @@ func (s *suite) needsWhole() string {
 		if r == nil || !t.allowed || t.isMain() {
 			continue
 		}
-		if r.Unproven && t.selected {
-			return t.name + " failed among fewer tests, and cannot be tried twice"
+		if r.NeedsAll && t.selected && t.result == nil {
+			return t.name + " failed, and other tests may have had a part in it"
 		}
 		if shared = shared || len(r.Writes) > 0; !r.Parallel || r.Elapsed > total {
 			total += r.Elapsed

@@ -67,6 +67,22 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		f.explore(d, edited[d], r.Effects)
 	}
 
+	// An edited function that stores may now do so into what its callers pass it.
+	if storing := editedToStore(edited, f.ran); len(storing) > 0 {
+		for d := range f.entered {
+			for i := range d.Blocks() {
+				b := &d.Blocks()[i]
+				if mutable := f.program.Facts(d, &b.Code).Mutable; f.ran[b] && len(mutable) > 0 &&
+					slices.ContainsFunc(f.program.Callees(d, &b.Code), func(callee *source.Declaration) bool { return storing[callee] }) {
+					f.add(f.writes, mutable)
+				}
+			}
+		}
+	}
+	if len(edited) > 0 && r.Effects&source.Spawns != 0 {
+		f.writes[record.Goroutines] = true
+	}
+
 	// An edit can stop a test from putting back what it changes for a while.
 	var near map[string]bool
 	if len(r.Sets) > 0 {
@@ -83,7 +99,28 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 	for _, key := range slices.Concat(r.Writes, r.Restores) {
 		f.writes[key] = true
 	}
+	// What a library holds changes with the library's state, and the other way round.
+	for variable, libraries := range s.program().Entrusted() {
+		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool {
+			return f.writes[key] || f.reads[key] && !slices.Contains(slices.Collect(r.Keys), key)
+		}) {
+			f.writes[variable] = true
+			f.add(f.writes, libraries)
+		}
+	}
 	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes))}
+}
+
+func editedToStore(edited source.Set, ran map[*source.Block]bool) source.Set {
+	storing := source.Set{}
+	for d := range edited {
+		for i := range d.Blocks() {
+			if b := &d.Blocks()[i]; !ran[b] && b.Stores() {
+				storing[d] = true
+			}
+		}
+	}
+	return storing
 }
 
 // explore takes in the blocks of d that did not run, and the functions that they call. The
@@ -126,6 +163,9 @@ func (f *foresight) call(d *source.Declaration, likely bool) {
 
 func (f *foresight) note(facts *source.Facts, likely bool) {
 	if f.add(f.writes, record.MayWrite(facts)); likely {
+		if facts.Effects&source.Spawns != 0 {
+			f.writes[record.Goroutines] = true
+		}
 		f.add(f.reads, facts.Reads)
 	}
 }

@@ -32,6 +32,7 @@ type Summary struct {
 	Ran, Reused int
 	Saved       time.Duration // the recorded time of the reused tests
 	Plain       int           // packages that go test itself took
+	PlainWhy    string        // if it found nothing wrong with them
 
 	Overturned []Overturned
 }
@@ -230,7 +231,14 @@ func (r *run) handOver(ctx context.Context, suites []*suite) {
 		status = 1
 		r.emit(paths[0], runner.Event{Action: runner.Output, Kind: runner.Verbatim, Output: "winnow: go test: " + err.Error() + "\n"})
 	}
-	r.tally(func(s *Summary) { s.Plain, s.Status = s.Plain+len(paths), max(s.Status, status) })
+	r.tally(func(sum *Summary) {
+		sum.Plain, sum.Status = sum.Plain+len(paths), max(sum.Status, status)
+		for _, s := range suites {
+			if status == 0 {
+				sum.PlainWhy = cmp.Or(sum.PlainWhy, s.problem, s.plain)
+			}
+		}
+	})
 }
 
 // relay passes on go test's output, each part under the package that its closing line names.

@@ -12,6 +12,7 @@
 package impact
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func Open(ctx context.Context, dir string, words []string, st *store.Store, stde
 	} else if err != nil {
 		return nil, err
 	}
-	s.inputs = record.NewInputs(s.Tree, s.Args.Verbose || s.Args.JSON)
+	s.inputs = record.NewInputs(s.Tree, s.Args)
 	s.build = new(digest.Builder).Strings(source.Revision, s.Args.Vet).Sums(s.Tool.Target()).Strings(s.Args.Build...).Sum()
 	run := new(digest.Builder).Strings("records", record.Format).Sums(s.build).Strings(s.Args.Shape...)
 	for _, name := range runtimeSettings {
@@ -90,13 +91,15 @@ func load(ctx context.Context, dir string, words []string, st *store.Store, stde
 	if s.filter, err = runner.NewFilter(s.Args.Run, s.Args.Skip); err != nil {
 		return nil, &gotool.Refusal{Message: "bad -run or -skip: " + err.Error()}
 	}
-	if s.Tree, err = source.Load(ctx, tool, s.Args, st, stderr); err != nil {
+	var remarks bytes.Buffer
+	if s.Tree, err = source.Load(ctx, tool, s.Args, st, &remarks); err != nil {
 		return nil, err
 	}
 	if len(s.Tree.Targets) == 0 {
-		return nil, &gotool.Refusal{Message: "no packages to test"}
+		return nil, &gotool.Refusal{Message: remarks.String() + "no packages to test"}
 	}
-	return s, nil
+	_, err = remarks.WriteTo(stderr)
+	return s, err
 }
 
 // Packages lists the import paths of the packages to test, in the order that go test reports them.

@@ -19,7 +19,8 @@ type suite struct {
 	view    *source.Program
 
 	// plain, if not empty, is why the package is left to go test.
-	plain string
+	plain   string
+	problem string // what stopped its build
 
 	tests    []*test // in the order that they run; the last is the binary itself
 	byName   map[string]*test

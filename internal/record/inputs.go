@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -27,16 +28,17 @@ const (
 	wholeEnvironment = "*"
 
 	settingVerbose    = "-v"
+	settingTimeout    = "-timeout"
 	settingProcessors = "the number of processors"
 	settingUser       = "the user"
 )
 
 // Inputs gives the present hash of what tests read from outside. It is safe for concurrent use.
 type Inputs struct {
-	verbose bool
-	roots   []root
-	temp    []string
-	hashes  sync.Map // by unit without its hash
+	args   *gotool.Args
+	roots  []root
+	temp   []string
+	hashes sync.Map // by unit without its hash
 }
 
 // A root is a folder whose place may differ from machine to machine.
@@ -46,8 +48,8 @@ type root struct {
 }
 
 // NewInputs returns the inputs of a tree's tests.
-func NewInputs(tree *source.Tree, verbose bool) *Inputs {
-	in := &Inputs{verbose: verbose}
+func NewInputs(tree *source.Tree, args *gotool.Args) *Inputs {
+	in := &Inputs{args: args}
 	add := func(name, dir string, module bool) {
 		for _, spelling := range spellings(dir) {
 			in.roots = append(in.roots, root{name, spelling, module})
@@ -76,7 +78,7 @@ func spellings(dir string) []string {
 
 // Again returns inputs that look at every file afresh.
 func (in *Inputs) Again() *Inputs {
-	return &Inputs{verbose: in.verbose, roots: in.roots, temp: in.temp}
+	return &Inputs{args: in.args, roots: in.roots, temp: in.temp}
 }
 
 // Holds reports whether an input still has the hash that it had.
@@ -105,8 +107,10 @@ func (in *Inputs) hash(u source.Unit) digest.Sum {
 		if value, set := os.LookupEnv(u.Name); set {
 			return digest.Strings(u.Name, value)
 		}
-	case u.Name == settingVerbose && in.verbose:
+	case u.Name == settingVerbose && (in.args.Verbose || in.args.JSON):
 		return 1
+	case u.Name == settingTimeout:
+		return digest.Sum(in.args.Timeout)
 	case u.Name == settingProcessors:
 		return digest.Sum(runtime.NumCPU())
 	case u.Name == settingUser:

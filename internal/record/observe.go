@@ -22,8 +22,9 @@ type Observation struct {
 
 // Probes knows what the probes of one binary stand for.
 type Probes struct {
-	program *source.Program
-	files   map[uint64]*probedFile
+	program   *source.Program
+	files     map[uint64]*probedFile
+	entrusted map[string][]string
 }
 
 type probedFile struct {
@@ -40,7 +41,7 @@ type site struct {
 
 // NewProbes indexes a binary's probes.
 func NewProbes(program *source.Program) *Probes {
-	p := &Probes{program, map[uint64]*probedFile{}}
+	p := &Probes{program, map[uint64]*probedFile{}, program.Entrusted()}
 	for _, f := range program.Files() {
 		p.files[f.ID] = &probedFile{File: f, variables: f.Variables()}
 	}
@@ -70,7 +71,7 @@ func (p *Probes) Watches() []probe.Watch {
 	var watches []probe.Watch
 	for _, f := range p.files {
 		for i, v := range f.variables {
-			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "", Probes: users[v.Keys[0]]})
+			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "" || p.entrusted[v.Keys[0]] != nil, Probes: users[v.Keys[0]]})
 		}
 	}
 	return watches
@@ -88,6 +89,7 @@ type owner struct {
 	always string
 
 	startsSelf bool
+	borrowed   []string // files that it found absent, and left so
 }
 
 func newOwner(run *probe.Run) *owner {
@@ -95,6 +97,13 @@ func newOwner(run *probe.Run) *owner {
 		run: run, has: map[*source.Block]bool{}, inputs: map[source.Unit]bool{},
 		reads: map[string]bool{}, writes: map[string]bool{},
 	}
+}
+
+func (o *owner) name() string {
+	if o.run == nil {
+		return ""
+	}
+	return o.run.Name
 }
 
 func (o *owner) ran(s site) {
@@ -128,6 +137,9 @@ type observer struct {
 	firstShared map[*source.Block]int // the first shared window in which a block ran
 	last        map[*source.Block]int // the last window in which it did
 	lazy        []lazyInput
+
+	// The first windows in which a connection was opened that later tests may go on using.
+	toOutside, toOthers *use
 }
 
 // Observe works out what each test of a run depended on.
@@ -156,6 +168,7 @@ func (p *Probes) Observe(trace *probe.Trace, result *runner.Result, inputs *Inpu
 	o.chargeBlocks()
 	o.chargeShared()
 	o.chargeLeftovers()
+	o.chargeRegistered()
 	o.chargeInputs()
 	o.finish()
 	return o.Observation
@@ -186,7 +199,6 @@ func (o *observer) chargeBlocks() {
 		var alone *owner
 		if !w.Shared {
 			alone = o.ownersOf(i, nil)[0]
-			o.chargeChanges(w, func(string) []*owner { return []*owner{alone} })
 		}
 		for _, hit := range w.Hits {
 			for _, s := range o.files[hit.File].sites(hit.Index) {
@@ -197,19 +209,34 @@ func (o *observer) chargeBlocks() {
 				}
 			}
 		}
+		if alone != nil {
+			o.chargeChanges(w, func(string) []*owner { return []*owner{alone} })
+		}
 	}
+}
+
+// names reports whether an owner ran code that reads any of the keys.
+func (o *observer) names(t *owner, keys []string) bool {
+	return slices.ContainsFunc(t.sites, func(s site) bool {
+		return slices.ContainsFunc(o.program.Facts(s.in, &s.Code).Reads, func(key string) bool { return slices.Contains(keys, key) })
+	})
 }
 
 func (o *observer) chargeChanges(w *probe.Window, suspects func(key string) []*owner) {
 	for _, c := range w.Variables {
 		v := o.files[c.Site.File].variables[c.Site.Index]
+		keys := slices.Concat(v.Keys, o.entrusted[v.Keys[0]])
 		for _, t := range suspects(v.Keys[0]) {
-			for _, key := range v.Keys {
-				// One key covers all of a library's variables, so restoring one says nothing of the rest.
-				if v.Import != "" {
-					c.How = probe.Changed
+			// What a library can reach is looked at after every test, used or not.
+			if c.How == probe.Hidden && (v.Import != "" || len(keys) > 1) && !o.names(t, keys) {
+				continue
+			}
+			for _, key := range keys {
+				if source.IsVariableKey(key) {
+					t.changed(key, c.How)
+				} else {
+					t.changed(key, probe.Changed) // one key covers all of a library, so restoring a part says little
 				}
-				t.changed(key, c.How)
 			}
 			if c.How == probe.Hidden {
 				t.changed(HiddenState, c.How) // two such variables may share what is behind them
@@ -269,30 +296,79 @@ func (o *observer) chargeShared() {
 		}
 	}
 
-	roots := slices.Clone(o.program.Start().Roots)
+	// Whoever wrote what a test reads may have left a function there.
+	writers := map[string][]*source.Declaration{}
 	for _, t := range o.owners {
-		if len(t.writes) > 0 || slices.ContainsFunc(t.sites, func(s site) bool { return len(o.program.Facts(s.in, &s.Code).Changes) > 0 }) {
-			roots = append(roots, t.decls...)
+		for key := range t.writes {
+			writers[key] = append(writers[key], t.decls...)
+		}
+		for _, s := range t.sites {
+			for _, key := range o.program.Facts(s.in, &s.Code).Changes {
+				writers[key] = append(writers[key], t.decls...)
+			}
 		}
 	}
-	anyone := o.program.Reach(roots...)
+	reachOfWriters := map[string]source.Set{}
+	for _, t := range parallel {
+		followed := map[string]bool{}
+		follow := func(key string) {
+			if len(writers[key]) > 0 && !followed[key] {
+				if followed[key] = true; reachOfWriters[key] == nil {
+					reachOfWriters[key] = o.program.Reach(writers[key]...)
+				}
+				charge(t, reachOfWriters[key])
+			}
+		}
+		for key := range t.reads {
+			follow(key)
+		}
+		for i := 0; i < len(t.sites); i++ { // the list grows
+			facts := o.program.Facts(t.sites[i].in, &t.sites[i].Code)
+			for _, key := range facts.Reads {
+				follow(key)
+			}
+			if facts.Effects&source.Impure != 0 {
+				follow(source.LibraryVariables)
+			}
+		}
+	}
+
+	roots := slices.Clone(o.program.Start().Roots)
 	// Whatever no test accounts for came by a way that reach does not follow.
 	explained := map[*source.Block]bool{}
 	for _, t := range parallel {
 		maps.Copy(explained, t.has)
 	}
-	traceable := o.program.Traceable()
+	traceable := o.program.Traceable() && !slices.ContainsFunc(o.trace.Windows, func(w *probe.Window) bool { return w.Shared && w.ChildrenExited > 0 })
 	for _, w := range o.trace.Windows {
 		for _, hit := range w.Hits {
 			for _, s := range o.files[hit.File].sites(hit.Index) {
 				if w.Shared && (!traceable || !explained[s.Block]) {
-					anyone[s.in] = true
+					roots = append(roots, s.in)
 				}
 			}
 		}
 	}
+	anyone := o.program.Reach(roots...)
 	for _, t := range parallel {
 		charge(t, anyone)
+	}
+}
+
+// chargeRegistered covers values that only a library holds, such as a database driver that the start
+// registered. A test that used the library, and ran code of theirs that stores, has changed its state.
+func (o *observer) chargeRegistered() {
+	for _, registration := range o.start.sites {
+		for _, key := range o.program.Facts(registration.in, &registration.Code).Changes {
+			registered := o.program.Reach(registration.in)
+			for _, t := range o.owners {
+				if slices.ContainsFunc(t.sites, func(s site) bool {
+					return s.Stores() && registered[s.in] && (s.in.Kind == source.Method || s.in == registration.in)
+				}) && o.names(t, []string{key}) {
+					t.changed(key, probe.Changed)
+				}
+			}
+		}
 	}
 }
 

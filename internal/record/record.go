@@ -59,7 +59,7 @@ type Test struct {
 
 	// For a failure.
 	Confirmed digest.Sum `cbor:",omitempty"` // its output, if the test is known to fail in the whole package too
-	Unproven  bool       `cbor:",omitempty"` // it failed among few tests, and could not be tried again
+	NeedsAll  bool       `cbor:",omitempty"` // other tests may have a part in it, so it is tried again among them all
 
 	Suite *Suite `cbor:"-"`
 }

@@ -24,7 +24,7 @@ const (
 
 // MayWrite lists the state that some code looks like changing.
 func MayWrite(facts *source.Facts) []string {
-	keys := slices.Concat(facts.Writes, facts.Changes)
+	keys := slices.Concat(facts.Writes, facts.Changes, facts.Watched)
 	if facts.Effects&source.SetsEnv != 0 {
 		keys = append(keys, AnyVariable)
 	}

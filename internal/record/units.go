@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -19,6 +20,8 @@ type ledger struct {
 
 	// What ran at the start for the sake of one variable's value.
 	computed map[*source.Declaration][]site
+
+	tagsLogs bool // a logger that outlives a test shows positions
 }
 
 // An account is one record while it is being added up.
@@ -65,6 +68,8 @@ func (o *observer) finish() {
 		}
 	}
 	common.close(o.start)
+	l.tagsLogs = common.effects&source.TagsLogs != 0 ||
+		slices.ContainsFunc(o.owners, func(t *owner) bool { return len(t.writes) > 0 && o.did(t, source.TagsLogs) })
 	if common.effects&source.Unobserved != 0 {
 		o.start.runAlways(unobserved(common.unseen))
 	}
@@ -142,7 +147,7 @@ func (a *account) declaration(d *source.Declaration) {
 }
 
 // code depends on what some code names. A library can be used through a variable or a field, so
-// it counts even if the code is only a header; a variable is read only by code that runs.
+// it counts even if the code is only a header. So does a variable that another may point into.
 func (a *account) code(d *source.Declaration, code *source.Code, runs bool) {
 	facts := a.program.Facts(d, code)
 	a.roots = append(a.roots, facts.Symbols...)
@@ -150,8 +155,11 @@ func (a *account) code(d *source.Declaration, code *source.Code, runs bool) {
 		a.unseen = facts.Unseen
 	}
 	for _, key := range facts.Reads {
-		if runs || !source.IsVariableKey(key) {
+		if runs || !source.IsVariableKey(key) || slices.Contains(facts.Mutable, key) {
 			a.reads[key] = true
+			for _, library := range a.entrusted[key] {
+				a.reads[library] = true
+			}
 		}
 	}
 }
@@ -188,6 +196,9 @@ func (a *account) close(t *owner) {
 			a.add(lazy.unit)
 		}
 	}
+	if a.tagsLogs && (a.reads[source.LibraryKey("log")] || a.reads[source.LibraryKey("log/slog")]) {
+		a.effects |= source.Positions
+	}
 	if a.effects&source.Positions != 0 {
 		for d := range a.decls {
 			if d.Kind >= source.Var {
@@ -213,6 +224,7 @@ var impliedInputs = []struct {
 	{source.Impure, FileUnit, "/etc/localtime"},
 	{source.Environ, EnvUnit, wholeEnvironment},
 	{source.Verbosity, SettingUnit, settingVerbose},
+	{source.Deadline, SettingUnit, settingTimeout},
 	{source.Processors, SettingUnit, settingProcessors},
 	{source.Identity, SettingUnit, settingUser},
 }
@@ -238,13 +250,26 @@ func (a *account) record(t *owner, common *account) *Test {
 		for _, key := range facts.Changes {
 			t.writes[key] = true
 		}
-		for _, key := range MayWrite(facts) {
+		sets := MayWrite(facts)
+		if facts.Effects&source.WritesFiles != 0 {
+			sets = append(sets, t.borrowed[:min(len(t.borrowed), 16)]...)
+		}
+		for _, key := range sets {
 			if set := (Set{Key: key, By: s.in.Key}); !slices.Contains(r.Sets, set) {
 				r.Sets = append(r.Sets, set)
 			}
 		}
 	}
 	a.close(t)
+	if a.effects&source.Talks != 0 && t.run != nil {
+		// Connections are pooled, so only the first test to use one is seen to dial.
+		if a.toOutside != nil && a.toOutside.window <= t.run.Last {
+			t.runAlways("it may use an earlier test's connection to a service that the test binary does not serve")
+		}
+		if a.toOthers != nil && a.toOthers.window <= t.run.Last {
+			t.changed(Listeners, probe.Changed)
+		}
+	}
 	if a.effects&source.Unobserved != 0 {
 		t.runAlways(unobserved(a.unseen))
 	}

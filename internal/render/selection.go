@@ -69,6 +69,9 @@ func Summary(w io.Writer, s impact.Summary, count int) {
 	if s.Plain > 0 {
 		line += fmt.Sprintf("; left %s to go test", Count(s.Plain, "package"))
 	}
+	if s.PlainWhy != "" {
+		line += " (" + s.PlainWhy + ")"
+	}
 	fmt.Fprintln(w, "winnow:", line)
 }
 

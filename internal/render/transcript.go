@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"github.com/winnow/winnow/internal/runner"
@@ -16,6 +17,7 @@ type transcript struct {
 	verbose bool
 	text    bytes.Buffer
 	done    bool
+	inLog   bool
 
 	tests   map[string]*strings.Builder // what goes under each unfinished test's result line
 	current string                      // the test whose name was printed last
@@ -32,8 +34,8 @@ func (t *transcript) add(e runner.Event) {
 		if t.current = e.Test; t.verbose {
 			t.text.WriteString(e.Output)
 		}
-	case t.tests[e.Test] == nil || !strings.HasPrefix(e.Output, indent):
-		t.text.WriteString(e.Output) // not a log message: the test printed it
+	case !t.isLog(e):
+		t.text.WriteString(e.Output)
 	case !t.verbose:
 		t.tests[e.Test].WriteString(e.Output)
 	default:
@@ -43,6 +45,14 @@ func (t *transcript) add(e runner.Event) {
 		t.current = e.Test
 		t.text.WriteString(e.Output)
 	}
+}
+
+var logMessage = regexp.MustCompile(`^    \S.*:\d+: `)
+
+// isLog tells what a test logged from what it printed. A message starts with its place, and its further lines are indented twice.
+func (t *transcript) isLog(e runner.Event) bool {
+	t.inLog = t.tests[e.Test] != nil && (logMessage.MatchString(e.Output) || t.inLog && strings.HasPrefix(e.Output, indent+indent))
+	return t.inLog
 }
 
 func (t *transcript) result(e runner.Event) {

@@ -16,22 +16,7 @@ import (
 // which would stop small functions being inlined. Under the race detector, which must not see
 // the flag, it calls a function that the detector leaves alone.
 func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
-	flags := fmt.Sprintf("_winnow%08x", uint32(f.ID))
-	imports := `; import _ "unsafe"`
-	if f.IsTest() {
-		imports += fmt.Sprintf("; import _ %q", ProbePath(f.Package))
-	}
-	b.Insert(f.PackageEnd, imports)
-
-	tail := new(strings.Builder)
-	link := func(suffix, symbol, signature string) {
-		fmt.Fprintf(tail, "//go:linkname %[1]s%[2]s %[3]s\nfunc %[1]s%[2]s%[4]s\n", flags, suffix, symbol, signature)
-	}
-	if f.IsTest() {
-		link("test", probe.BeginTest, "(interface{}, string)")
-		link("example", probe.BeginExample, "(string) int")
-		link("end", probe.EndExample, "(int)")
-	}
+	flags := flagsOf(f)
 	live := make([]bool, len(f.Probes))
 	for _, d := range f.Declarations {
 		if omitted[d] {
@@ -42,14 +27,14 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 		}
 		switch {
 		case d.Runs && d.Kind == source.Example:
-			b.Insert(d.Body.Start, fmt.Sprintf("defer %[1]send(%[1]sexample(%[2]q));", flags, d.Key))
+			b.Insert(d.Body.Start, fmt.Sprintf("defer _winnowEndExample(_winnowExample(%q));", d.Key))
 		case d.Runs:
 			param := d.Param
 			if param == "" {
 				param = flags + "t"
 				b.Replace(d.ParamAt, param+" ")
 			}
-			b.Insert(d.Body.Start, fmt.Sprintf("%stest(%s, %q);", flags, param, d.Key))
+			b.Insert(d.Body.Start, fmt.Sprintf("_winnowTest(%s, %q);", param, d.Key))
 		}
 	}
 
@@ -76,13 +61,46 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 	for _, v := range f.Variables() {
 		variables = append(variables, v.Address)
 	}
-	link("register", probe.Register, "(uint64, []bool, []interface{}) bool")
-	fmt.Fprintf(tail, "var %[1]s [%[2]d]bool\nvar _ = %[1]sregister(%#[3]x, %[1]s[:], []interface{}{%[4]s})\n",
-		flags, len(f.Probes), f.ID, strings.Join(variables, ", "))
-	if race {
-		fmt.Fprintf(tail, "//go:norace\nfunc %[1]shit(i int) { if !%[1]s[i] { %[1]s[i] = true } }\n", flags)
+	b.Insert(len(b.text), fmt.Sprintf("\nvar _ = %s(%#x, %s[:], []interface{}{%s})\n", registerOf(f), f.ID, flags, strings.Join(variables, ", ")))
+}
+
+func flagsOf(f *source.File) string { return fmt.Sprintf("_winnow%08x", uint32(f.ID)) }
+
+func registerOf(f *source.File) string {
+	if f.IsTest() {
+		return "_winnowRegisterTest"
 	}
-	b.Insert(len(b.text), "\n"+tail.String())
+	return "_winnowRegister"
+}
+
+// companion returns the name and text of a file that declares what the probes of some files use.
+// The files are those of a package, of its internal tests, or of its external tests.
+//
+// Its name sorts before any other. Go initialises a variable only after those that its functions
+// use, so flags declared later would change the order in which the user's variables get their values.
+func companion(files []*source.File, race bool) (name string, text []byte) {
+	first := files[0]
+	name, text = "0+winnow.go", fmt.Appendf(nil, "package %s\n\nimport _ \"unsafe\"\n", first.Summary.Package)
+	link := func(local, symbol, signature string) {
+		text = fmt.Appendf(text, "//go:linkname %[1]s %[2]s\nfunc %[1]s%[3]s\n", local, symbol, signature)
+	}
+	if first.IsTest() {
+		if name = "0+winnow_test.go"; first.Scope != first.Package.ImportPath {
+			name = "0+winnow_external_test.go"
+		}
+		text = fmt.Appendf(text, "import _ %q\n", ProbePath(first.Package))
+		link("_winnowTest", probe.BeginTest, "(interface{}, string)")
+		link("_winnowExample", probe.BeginExample, "(string) int")
+		link("_winnowEndExample", probe.EndExample, "(int)")
+	}
+	link(registerOf(first), probe.Register, "(uint64, []bool, []interface{}) bool")
+	for _, f := range files {
+		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), len(f.Probes))
+		if race {
+			text = fmt.Appendf(text, "//go:norace\nfunc %[1]shit(i int) { if !%[1]s[i] { %[1]s[i] = true } }\n", flagsOf(f))
+		}
+	}
+	return name, text
 }
 
 // ProbePath is the import path that the guest has in a package's test binary.

@@ -93,6 +93,17 @@ func (o *Overlay) addPackages(packages []*source.Package) error {
 }
 
 func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
+	byScope := map[string][]*source.File{}
+	for _, f := range files {
+		byScope[f.Scope] = append(byScope[f.Scope], f)
+	}
+	for _, group := range byScope {
+		if name, text := companion(group, o.options.Race); o.options.Probes {
+			if err := o.put(filepath.Join(group[0].Package.Dir, name), text); err != nil {
+				return err
+			}
+		}
+	}
 	for _, f := range files {
 		text, err := f.Read()
 		if err != nil {

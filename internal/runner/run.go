@@ -85,10 +85,18 @@ func (j Job) Execute(ctx context.Context) *Result {
 	}
 	// go test keeps no copy of what it streams for the current folder, and so takes it for silence.
 	exit, ok := errors.AsType[*exec.ExitError](err)
-	if err != nil && (!ok || !exit.Exited() || len(r.Events) == 0 || len(j.Args.Patterns) == 0) {
+	if err != nil && (!ok || !exit.Exited() || j.isSilent(r.Events) || len(j.Args.Patterns) == 0) {
 		p.output(err.Error() + "\n")
 	}
 	return r
+}
+
+// isSilent reports whether the binary would have printed nothing with the user's own flags.
+func (j Job) isSilent(events []Event) bool {
+	return !slices.ContainsFunc(events, func(e Event) bool {
+		return j.Args.Verbose || j.Args.JSON || e.Action == Fail || e.IsPackageVerdict() ||
+			e.Action == Output && e.Kind != Frame && !strings.HasPrefix(e.Output, "    ")
+	})
 }
 
 func (j Job) arguments() []string {

@@ -24,6 +24,7 @@ type summarizer struct {
 	lexemes lexemes
 	isTest  bool
 	refs    map[Ref]int
+	done    int // the end of the previous declaration
 }
 
 // Summarize reads one file. It fails if the file does not parse.
@@ -70,6 +71,7 @@ func (s *summarizer) span(from, to token.Pos) Span {
 func (s *summarizer) group(group *ast.GenDecl) {
 	var valued *ast.ValueSpec // the last constant that spelled its value
 	for i, spec := range group.Specs {
+		leading := s.lexemes.in(Span{Start: s.done, End: s.offset(spec.Pos())})
 		header := s.open("", spec.Pos(), spec.Pos())
 		decl := Decl{FirstBlock: len(s.Blocks)}
 		switch spec := spec.(type) {
@@ -88,7 +90,7 @@ func (s *summarizer) group(group *ast.GenDecl) {
 				decl.Names = append(decl.Names, name.Name)
 			}
 			if group.Tok == token.VAR {
-				decl.Kind, decl.Embeds = Var, append(embedPatterns(group.Doc), embedPatterns(spec.Doc)...)
+				decl.Kind, decl.Embeds = Var, embedDirectives(leading)
 				header.hash.Strings(decl.Embeds...)
 				s.variable(header, spec)
 				break
@@ -120,7 +122,7 @@ func (s *summarizer) declare(decl Decl, header *piece, start, headerEnd, end tok
 		}
 		decl.Lines = lines.Sum()
 	}
-	s.Decls = append(s.Decls, decl)
+	s.Decls, s.done = append(s.Decls, decl), s.offset(end)
 }
 
 func (s *summarizer) importSpec(spec *ast.ImportSpec, group *ast.GenDecl) {
@@ -151,11 +153,16 @@ func (s *summarizer) constant(header *piece, valued *ast.ValueSpec, position int
 
 func (s *summarizer) variable(header *piece, spec *ast.ValueSpec) {
 	s.walk(header, spec.Type)
+	header.traits = 0
 	for _, value := range spec.Values {
+		before := header.traits
 		s.walk(header, value)
+		if call, ok := value.(*ast.CallExpr); ok && len(call.Args) == 1 && dotted(call.Args[0]) == "nil" && dotted(call.Fun) == "" && baseName(call.Fun) != "" {
+			header.traits = before // (*T)(nil)
+		}
 	}
 	if name, ok := spec.Type.(*ast.Ident); ok && basicType.MatchString(name.Name) ||
-		len(spec.Values) > 0 && !slices.ContainsFunc(spec.Values, func(e ast.Expr) bool { return !isInert(e) }) {
+		len(spec.Values) > 0 && !slices.ContainsFunc(spec.Values, func(e ast.Expr) bool { return !s.isInert(e) }) {
 		header.traits |= inert
 	}
 }
@@ -163,7 +170,7 @@ func (s *summarizer) variable(header *piece, spec *ast.ValueSpec) {
 var basicType = regexp.MustCompile(`^(bool|string|byte|rune|error|u?int\d*|uintptr|float\d+)$`)
 
 // isInert reports whether an initial value is one that its users cannot change.
-func isInert(e ast.Expr) bool {
+func (s *summarizer) isInert(e ast.Expr) bool {
 	switch e := e.(type) {
 	case *ast.BasicLit, *ast.BinaryExpr, *ast.FuncLit:
 		return true
@@ -171,7 +178,7 @@ func isInert(e ast.Expr) bool {
 		return e.Name == "true" || e.Name == "false"
 	case *ast.CallExpr:
 		return slices.Contains([]string{"errors.New", "fmt.Errorf", "regexp.MustCompile", "reflect.TypeOf", "reflect.TypeFor",
-			"strings.NewReplacer"}, dotted(e.Fun))
+			"strings.NewReplacer"}, s.standardName(e.Fun))
 	}
 	return false
 }
@@ -305,8 +312,23 @@ func comments(groups ...*ast.CommentGroup) []string {
 	return texts
 }
 
-func embedPatterns(doc *ast.CommentGroup) []string {
-	return slices.DeleteFunc(comments(doc), func(text string) bool { return !strings.HasPrefix(text, "//go:embed") })
+func embedDirectives(leading lexemes) (directives []string) {
+	for _, x := range leading {
+		if x.kind == token.COMMENT && strings.HasPrefix(x.text, "//go:embed") {
+			directives = append(directives, x.text)
+		}
+	}
+	return directives
+}
+
+// standardName is like dotted for a name of a top-level standard package, and empty for any other.
+func (s *summarizer) standardName(e ast.Expr) string {
+	name := dotted(e)
+	qualifier, _, _ := strings.Cut(name, ".")
+	if !slices.ContainsFunc(s.Imports, func(imp Import) bool { return imp.Path == qualifier && imp.Name == "" }) {
+		return ""
+	}
+	return name
 }
 
 // baseName gives T for T, *T and T[A], and is empty for any other type.

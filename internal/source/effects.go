@@ -10,21 +10,25 @@ type Effect uint32
 
 // The effects.
 const (
-	Impure      Effect = 1 << iota // uses a library that may keep state, or read the time zone
-	Unobserved                     // reaches outside the process by a way that has no hook
-	Positions                      // looks at file names, line numbers or function names
-	Allocations                    // counts allocations, which depend on code that never ran
-	Environ                        // reads the whole environment
-	Verbosity                      // asks whether -v was given
-	Processors                     // asks how many processors there are
-	Identity                       // asks who the user is
-	Goroutines                     // looks at what goroutines there are
-	Spawns                         // starts a goroutine
-	Schedules                      // has a function called later, on another goroutine
-	MakesTemp                      // makes a temporary file or folder
-	SetsEnv                        // changes the environment
-	SetsFolder                     // changes the working folder
-	WritesFiles                    // creates, changes or removes files
+	Impure        Effect = 1 << iota // uses a library that may keep state, or read the time zone
+	Unobserved                       // reaches outside the process by a way that has no hook
+	Positions                        // looks at file names, line numbers or function names
+	TagsLogs                         // has a logger add positions to its messages
+	Talks                            // may use a connection that is open already
+	Deadline                         // asks how long the tests may take
+	Allocations                      // counts allocations, which depend on code that never ran
+	Environ                          // reads the whole environment
+	Verbosity                        // asks whether -v was given
+	Processors                       // asks how many processors there are
+	Identity                         // asks who the user is
+	Goroutines                       // looks at what goroutines there are
+	Spawns                           // starts a goroutine
+	Schedules                        // has a function called later, on another goroutine
+	MakesTemp                        // makes a temporary file or folder
+	SetsEnv                          // changes the environment
+	SetsFolder                       // changes the working folder
+	ArrangesFiles                    // makes a file or folder appear without opening it
+	WritesFiles                      // creates, changes or removes files
 )
 
 // LibraryVariables is the key for libraries' exported variables, which any library may read.
@@ -61,34 +65,37 @@ const changesState Effect = 1 << 31
 
 // standardEffects lists names by package. A name that ends in * is a prefix.
 var standardEffects = map[string]map[Effect]string{
-	"crypto":          {changesState: "RegisterHash"},
-	"database/sql":    {changesState: "Register"},
-	"encoding/gob":    {changesState: "Register*"},
-	"expvar":          {changesState: "New* Publish"},
-	"flag":            {changesState: "Set Parse CommandLine Var Bool* String* Int* Uint* Float64* Duration* Func TextVar"},
-	"fmt":             {Impure: "Print* Scan*"},
-	"image":           {changesState: "RegisterFormat"},
-	"archive/zip":     {changesState: "Register*"},
-	"context":         {Schedules: "AfterFunc"},
-	"io/ioutil":       {MakesTemp: "Temp*", WritesFiles: "WriteFile"},
-	"log":             {Positions: "Lshortfile Llongfile SetFlags"},
-	"log/slog":        {changesState: "Set*", Positions: "HandlerOptions Source* Record"},
-	"mime":            {changesState: "AddExtensionType"},
-	"net":             {Unobserved: "Interface* Lookup*", changesState: "DefaultResolver"},
-	"net/http":        {changesState: "Handle HandleFunc DefaultServeMux"},
-	"net/rpc":         {changesState: "Register* HandleHTTP DefaultServer"},
-	"os/signal":       {changesState: "*"},
-	"os/user":         {Unobserved: "*"},
-	"plugin":          {Unobserved: "*"},
-	"runtime/debug":   {Positions: "Stack PrintStack", changesState: "Set*", Unobserved: "ReadBuildInfo", Allocations: "ReadGCStats"},
-	"runtime/metrics": {Allocations | Goroutines: "*"},
-	"runtime/pprof":   {Positions | Goroutines | Allocations: "Lookup Profile* Write* Start*"},
-	"testing":         {Allocations: "AllocsPerRun Benchmark", Verbosity: "Verbose"},
-	"time":            {Schedules: "AfterFunc"},
+	"crypto":            {changesState: "RegisterHash"},
+	"database/sql":      {changesState: "Register", Talks: "*"},
+	"encoding/gob":      {changesState: "Register*"},
+	"expvar":            {changesState: "New* Publish"},
+	"fmt":               {Impure: "Print* Scan*"},
+	"image":             {changesState: "RegisterFormat"},
+	"archive/zip":       {changesState: "Register*"},
+	"context":           {Schedules: "AfterFunc"},
+	"io/ioutil":         {MakesTemp: "Temp*", WritesFiles: "WriteFile"},
+	"log":               {Positions | TagsLogs: "Lshortfile Llongfile"},
+	"log/slog":          {changesState: "Set*", Positions | TagsLogs: "HandlerOptions Source* Record"},
+	"mime":              {changesState: "AddExtensionType"},
+	"net":               {Unobserved: "Interface* Lookup*", changesState: "DefaultResolver", Talks: "Conn Dial* TCPConn UDPConn UnixConn"},
+	"net/http":          {changesState: "Handle HandleFunc DefaultServeMux", Talks: "Get Head Post* Client DefaultClient Transport DefaultTransport RoundTripper"},
+	"net/http/httptest": {Talks: "Server NewServer NewTLSServer NewUnstartedServer"},
+	"net/http/httputil": {Talks: "ReverseProxy NewSingleHostReverseProxy"},
+	"net/smtp":          {Talks: "*"},
+	"net/rpc":           {changesState: "Register* HandleHTTP DefaultServer", Talks: "Client Dial*"},
+	"os/signal":         {changesState: "*"},
+	"os/user":           {Unobserved: "*"},
+	"plugin":            {Unobserved: "*"},
+	"runtime/debug":     {Positions: "Stack PrintStack", changesState: "Set*", Unobserved: "ReadBuildInfo", Allocations: "ReadGCStats"},
+	"runtime/metrics":   {Allocations | Goroutines: "*"},
+	"runtime/pprof":     {Positions | Goroutines | Allocations: "Lookup Profile* Write* Start*"},
+	"testing":           {Allocations: "AllocsPerRun Benchmark", Verbosity: "Verbose"},
+	"time":              {Schedules: "AfterFunc"},
 	"os": {
-		Environ: "Environ", Unobserved: "Readlink", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
+		Environ: "Environ", Unobserved: "Readlink Symlink Link", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
 		SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
-		WritesFiles: "WriteFile Create OpenFile Remove* Rename Mkdir MkdirAll Symlink Link Chmod Truncate CopyFS",
+		WritesFiles:                 "WriteFile Create OpenFile Remove* Chmod Truncate CopyFS",
+		WritesFiles | ArrangesFiles: "Rename Mkdir MkdirAll",
 	},
 	"runtime": {
 		Positions: "Caller* FuncForPC", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
@@ -104,10 +111,21 @@ var standardEffects = map[string]map[Effect]string{
 	},
 }
 
+// watchedStandard is the state of standard packages that the probes can compare between tests, as they
+// do the user's variables. Tests borrow it so often that it is worth seeing that they put it back.
+var watchedStandard = []struct{ path, names, address string }{
+	{"log", "Set* Default", "%s.Default()"},
+	{"flag", "Set Lookup Parse CommandLine Var Bool* String* Int* Uint* Float64* Duration* Func TextVar", "&%s.CommandLine"},
+	{"net/http", "DefaultClient", "&%s.DefaultClient"},
+}
+
+// methodEffects go by a method's name alone, since its receiver's type is unknown.
+var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline}
+
 // readsStandard lists the standard packages whose behaviour depends on another's state.
 var readsStandard = map[string][]string{
 	"log": {"log/slog"}, "log/slog": {"log"}, "net/http": {"mime", "net"}, "net/http/httptest": {"net/http"},
-	"net/http/httputil": {"net/http"},
+	"net/http/httputil": {"net/http"}, "os": {"syscall"},
 }
 
 func matches(names, name string) bool {

@@ -41,8 +41,9 @@ type Declaration struct {
 	File *File
 	Key  string // unique in the scope: F, T.M, or for init and _ a place
 
-	purity sync.Once
-	pure   bool
+	purity      sync.Once
+	pure        bool
+	startWrites []string // what working out its value may assign to
 }
 
 // An Index is the declarations of one scope.
@@ -92,18 +93,14 @@ func (f *File) Variables() []Variable {
 			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
 		}
 	}
-	if i := slices.IndexFunc(f.Refs, func(r Ref) bool {
-		return f.imports[r.Qualifier] == "log" && matches(setsLogger, r.Name)
-	}); i >= 0 {
-		name := f.Refs[i].Qualifier
-		list = append(list, Variable{Address: name + ".Default()", Keys: []string{LibraryKey("log")}, Import: name})
+	for _, w := range watchedStandard {
+		if i := slices.IndexFunc(f.Refs, func(r Ref) bool { return f.imports[r.Qualifier] == w.path && matches(w.names, r.Name) }); i >= 0 {
+			name := f.Refs[i].Qualifier
+			list = append(list, Variable{Address: fmt.Sprintf(w.address, name), Keys: []string{LibraryKey(w.path)}, Import: name})
+		}
 	}
 	return list
 }
-
-// setsLogger are the names of package log that change the standard logger. Tests borrow it so
-// often that it is worth watching, to see that they put it back.
-const setsLogger = "Set* Default"
 
 // NameOf returns the name by which the file knows an import.
 func (f *File) NameOf(imp Import) string {

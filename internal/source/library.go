@@ -46,7 +46,7 @@ func (p *Package) readFacts() *libraryFacts {
 	for _, relative := range family {
 		facts.reads = append(facts.reads, LibraryKey(relative.ImportPath))
 		for _, imported := range p.tree.resolve(relative.Imports) {
-			if !imported.Standard || standardEffects[imported.ImportPath][changesState] != "" && !slices.Contains(ambient, imported.ImportPath) {
+			if !imported.Standard || (imported.ImportPath == "flag" || standardEffects[imported.ImportPath][changesState] != "") && !slices.Contains(ambient, imported.ImportPath) {
 				facts.reads = append(facts.reads, LibraryKey(imported.ImportPath))
 			}
 		}
@@ -84,6 +84,9 @@ func (p *Package) textEffects() Effect {
 	if len(p.CgoFiles) > 0 {
 		effects |= Unobserved
 	}
+	if slices.Contains(p.Imports, "net") || slices.Contains(p.Imports, "net/http") || slices.Contains(p.Imports, "database/sql") {
+		effects |= Talks
+	}
 	helpsTests := slices.Contains(p.Imports, "testing")
 	for _, name := range p.GoFiles {
 		src, _ := os.ReadFile(filepath.Join(p.Dir, name)) // the build reports a file that cannot be read
@@ -95,7 +98,7 @@ func (p *Package) textEffects() Effect {
 		}
 	}
 	if helpsTests {
-		effects &^= Positions // it wants them for the message of a test that has already failed
+		effects &^= Positions | Talks // it wants positions for the message of a test that has already failed
 	}
 	return effects
 }

@@ -27,6 +27,7 @@ type Program struct {
 	start     *Start
 	linked    []*Package
 	seeded    *bool
+	entrusted map[string][]string
 }
 
 // A Symbol is a name in a scope, whether or not anything is declared under it.
@@ -46,6 +47,7 @@ type Facts struct {
 	Reads   []string
 	Writes  []string // what it looks like changing; the probes tell whether it did
 	Changes []string // library state that it changes out of the probes' sight
+	Watched []string // library state that it may change, in their sight
 	Mutable []string // those of Reads that can be changed through an alias
 
 	Effects Effect
@@ -176,7 +178,11 @@ func (p *Program) Facts(d *Declaration, code *Code) *Facts {
 	}
 	facts.invokes = code.Traits&callsMethod != 0
 	for _, use := range code.Uses {
-		p.resolve(facts, d.File, d.File.Refs[use.Ref()], use)
+		ref := d.File.Refs[use.Ref()]
+		p.resolve(facts, d.File, ref, use)
+		if ref.Name == "DefaultTransport" && code.Stores() {
+			facts.Changes = append(facts.Changes, LibraryKey("net/http")) // its connections keep it from being watched
+		}
 	}
 	return facts
 }
@@ -189,6 +195,7 @@ func (p *Program) resolve(facts *Facts, f *File, ref Ref, use Use) {
 		}
 		if use&useCall != 0 {
 			facts.Methods = append(facts.Methods, ref.Name)
+			facts.Effects |= methodEffects[ref.Name]
 		}
 	case ref.Qualifier == exemplified:
 		facts.Symbols = append(facts.Symbols, p.symbol(f.Package.ImportPath, ref.Name), p.symbol(f.Scope, ref.Name))
@@ -219,8 +226,11 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 		facts.add(p.libraryName(pkg, name, use), pkg.Name+"."+name)
 		if use&useAssign != 0 {
 			facts.Writes = append(facts.Writes, LibraryKey(scope), LibraryVariables)
-		} else if scope == "log" && matches(setsLogger, name) {
-			facts.Writes = append(facts.Writes, LibraryKey(scope))
+		}
+		for _, w := range watchedStandard {
+			if scope == w.path && matches(w.names, name) {
+				facts.Watched = append(facts.Watched, LibraryKey(scope))
+			}
 		}
 		return
 	}

@@ -38,14 +38,29 @@ func (p *Program) Start() *Start {
 				if isRoot = invokes && !p.isPure(d); invokes && !isRoot {
 					s.Computed = append(s.Computed, d)
 				}
-				if invokes || d.Traits&mayPanic != 0 && !slices.Equal(d.Names, []string{"_"}) {
+				if invokes || d.Traits&mayPanic != 0 {
 					s.Risky = append(s.Risky, d)
 					risks.Strings(f.Scope).Sums(d.headerHash())
 				}
 			}
 			if isRoot {
 				s.Roots = append(s.Roots, d)
-				code.Strings(f.Scope, d.Key).Sums(d.headerHash())
+			}
+		}
+	}
+	// An initial value that is copied from a variable depends on whether another has changed that yet.
+	var written []string
+	for _, d := range s.Roots {
+		written = append(written, d.startWrites...)
+	}
+	for next, f := 0, p.Files(); len(f) > 0; f = f[1:] {
+		for _, d := range f[0].Declarations {
+			isRoot := next < len(s.Roots) && s.Roots[next] == d
+			if isRoot {
+				next++
+			}
+			if isRoot || d.Kind == Var && slices.ContainsFunc(p.Facts(d, &d.Code).Reads, func(key string) bool { return slices.Contains(written, key) }) {
+				code.Strings(d.File.Scope, d.Key).Sums(d.headerHash())
 			}
 		}
 	}
@@ -87,18 +102,17 @@ func (p *Program) isPure(variable *Declaration) bool {
 		if methods {
 			reached = p.Reach(variable)
 		}
+		variable.pure = true
 		for d := range reached {
 			for _, code := range d.Pieces() {
 				facts := p.Facts(d, code)
 				// A variable that is only declared here does nothing; one that holds a function might.
 				if d.Kind >= Method || d == variable || code != &d.Code {
-					if facts.Effects&(Impure|Spawns) != 0 || len(facts.Writes)+len(facts.Mutable) > 0 || p.callsVariable(facts) {
-						return
-					}
+					variable.startWrites = append(variable.startWrites, facts.Writes...)
+					variable.pure = variable.pure && facts.Effects&(Impure|Spawns) == 0 && len(facts.Writes)+len(facts.Mutable) == 0 && !p.callsVariable(facts)
 				}
 			}
 		}
-		variable.pure = true
 	})
 	return variable.pure
 }
@@ -112,6 +126,34 @@ func (p *Program) callsVariable(facts *Facts) bool {
 	}
 	return false
 }
+
+// Entrusted maps the variables that the start may have handed to a library to that library's
+// keys. Tests can then change such a variable, or see it change, without naming it.
+func (p *Program) Entrusted() map[string][]string {
+	if p.entrusted != nil {
+		return p.entrusted
+	}
+	entrusted := map[string][]string{}
+	p.entrusted = entrusted
+	for _, root := range p.Start().Roots {
+		for _, code := range root.Pieces() {
+			facts := p.Facts(root, code)
+			variables := slices.Concat(facts.Mutable, facts.Writes)
+			if root.Kind == Var {
+				variables = append(variables, VariableKey(root.File.Scope, root.Names[0]))
+			}
+			for _, key := range variables {
+				if libraries := slices.Concat(facts.Changes, facts.Watched); IsVariableKey(key) && len(libraries) > 0 {
+					entrusted[key] = append(entrusted[key], libraries...)
+				}
+			}
+		}
+	}
+	return entrusted
+}
+
+// Stores reports whether code assigns through a pointer, an index or a field.
+func (c *Code) Stores() bool { return c.Traits&stores != 0 }
 
 // Traceable reports whether [Program.Reach] can be trusted: no code is called behind the compiler's back.
 func (p *Program) Traceable() bool {

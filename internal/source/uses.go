@@ -109,10 +109,10 @@ var (
 
 func (s *summarizer) call(p *piece, call *ast.CallExpr) {
 	name := dotted(call.Fun)
-	if name == "testing.Verbose" {
+	if s.standardName(call.Fun) == "testing.Verbose" {
 		s.Verbose = append(s.Verbose, s.span(call.Pos(), call.End()))
 	}
-	if name == "errors.New" {
+	if s.standardName(call.Fun) == "errors.New" {
 		return // so common an initial value, and so harmless, that it does not count as a call
 	}
 	for i, arg := range call.Args {

@@ -54,10 +54,11 @@ func (*inputHook) Open(name string) {
 	}
 }
 
-func (*inputHook) Chdir(string) {
+func (*inputHook) Chdir(dir string) {
 	for i := range reported {
 		reported[i] = 0 // relative names mean something else now
 	}
+	access('S', dir)
 }
 
 // access reports a file as it is just before the test sees it.

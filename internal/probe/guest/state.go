@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"reflect"
 	"runtime"
 	"slices"
 	"strconv"
@@ -14,7 +13,7 @@ import (
 // A variable is a package-level variable whose value is compared between tests.
 type variable struct {
 	pointer any
-	always  bool // it belongs to a library, so no probe says when it is used
+	always  bool // a library can reach it, so no probe says when it is used
 	touched bool // code that names it ran since it was last hashed
 
 	initial, last uint64
@@ -44,7 +43,7 @@ func inspectVariables() {
 	for f := files; f != nil && begun > 0; f = f.next {
 		for i := range f.variables {
 			if v := &f.variables[i]; (v.touched || v.always) && v.inspect(f, i) {
-				spread = spread || !layoutOf(reflect.TypeOf(v.pointer).Elem()).plain
+				spread = spread || v.touched || !v.opaque
 			}
 		}
 	}
@@ -73,7 +72,7 @@ func (v *variable) inspect(f *file, index int) bool {
 	case begun == 0:
 		v.initial = sum
 		return false
-	case (opaque || wasOpaque) && (v.touched || !v.always):
+	case opaque || wasOpaque:
 		how = hidden
 	case sum == before:
 		return false

@@ -4,6 +4,7 @@ package guest
 
 import (
 	"math/bits"
+	"os"
 	"reflect"
 	"runtime/debug"
 	"strings"
@@ -17,6 +18,7 @@ type layout struct {
 	size   uintptr
 	plain  bool // holds no pointers
 	ignore bool // changes in ways that no program can observe
+	file   bool
 	fields []field
 	key    *layout
 	elem   *layout
@@ -39,7 +41,10 @@ func layoutOf(t reflect.Type) *layout {
 	l := &layout{typ: t, kind: t.Kind(), size: t.Size()}
 	layouts[t] = l
 	switch t.PkgPath() + "." + t.Name() {
-	case "sync.Pool", "os.file", "time.Location", "regexp.Regexp", "strings.Replacer", "reflect.rtype",
+	case "os.File":
+		l.file = true
+		return l
+	case "sync.Pool", "time.Location", "regexp.Regexp", "strings.Replacer", "reflect.rtype",
 		"internal/abi.Type", "testing.common":
 		l.ignore = true
 		return l
@@ -127,7 +132,12 @@ func (w *walk) value(h uint64, p unsafe.Pointer, l *layout, depth int) uint64 {
 	if w.steps++; w.steps > w.limit || depth > maxDepth {
 		w.opaque = true
 	}
-	if w.opaque || l.ignore {
+	if l.file {
+		// The system keeps an open file's position. Output streams and pipes have none.
+		name := (*os.File)(p).Name()
+		w.opaque = w.opaque || !strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "|") && name != os.DevNull
+	}
+	if w.opaque || l.ignore || l.file {
 		return h
 	}
 	if l.plain {
@@ -253,21 +263,41 @@ func (w *walk) entries(m unsafe.Pointer, l *layout, depth int) uint64 {
 //go:linkname spanOf runtime.spanOfHeap
 func spanOf(p uintptr) unsafe.Pointer
 
-//go:linkname spanLayout runtime.(*mspan).layout
-func spanLayout(span unsafe.Pointer) (size, count, total uintptr)
-
 //go:linkname findObject runtime.findObject
 func findObject(p, _, _ uintptr) (base uintptr, span unsafe.Pointer, index uintptr)
 
 //go:linkname isStaticData runtime.isGoPointerWithoutSpan
 func isStaticData(p uintptr) bool
 
+// objectAt returns the start of the heap object that holds an address, or zero.
+func objectAt(address uintptr) (base uintptr) {
+	if spanOf(address) != nil { // findObject aborts the program on a stale address
+		base, _, _ = findObject(address, 0, 0)
+	}
+	return base
+}
+
+// wordsIn measures a heap object by searching for its end.
+func wordsIn(base uintptr) int {
+	within := func(words int) bool { return objectAt(base+uintptr(words)*unsafe.Sizeof(base)) == base }
+	low, high := 0, 1
+	for within(high) {
+		low, high = high, high*2
+	}
+	for low+1 < high {
+		if middle := (low + high) / 2; within(middle) {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return high
+}
+
 // followUntyped follows a word that may be a pointer, such as one that a closure captured.
 func (w *walk) followUntyped(word uintptr) {
-	if spanOf(word) != nil {
-		if base, _, _ := findObject(word, 0, 0); base != 0 {
-			w.follow(object{at: *(*unsafe.Pointer)(unsafe.Pointer(&base))})
-		}
+	if base := objectAt(word); base != 0 {
+		w.follow(object{at: *(*unsafe.Pointer)(unsafe.Pointer(&base))})
 	} else if isStaticData(word) {
 		w.opaque = true // nothing says how far the value extends
 	}
@@ -275,8 +305,7 @@ func (w *walk) followUntyped(word uintptr) {
 
 // untyped hashes a heap object as bytes, and follows whatever in it looks like a pointer.
 func (w *walk) untyped(base unsafe.Pointer) uint64 {
-	size, _, _ := spanLayout(spanOf(uintptr(base)))
-	words := unsafe.Slice((*uintptr)(base), size/unsafe.Sizeof(size))
+	words := unsafe.Slice((*uintptr)(base), wordsIn(uintptr(base)))
 	if w.steps += len(words); w.steps > w.limit {
 		w.opaque = true
 		return 0

@@ -1,0 +1,194 @@
+package record
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// clockSlack allows for the kernel stamping files by a clock that lags.
+const clockSlack = 20 * time.Millisecond
+
+func (o *observer) chargeFiles(files map[string][]use) {
+	scratch := map[string][]use{}
+	for path, uses := range files {
+		root, name := o.inputs.locate(path)
+		top, isTemp := o.temporary(path)
+		switch {
+		case top == "." && isTemp && !root.module, o.isOwn(path):
+			continue
+		case isTemp && !root.module && randomName.MatchString(top) && !o.predates(top) && !o.predates(path):
+			scratch[top] = append(scratch[top], uses...)
+			continue
+		}
+
+		o.chargeFile(root, name, path, uses)
+	}
+
+	// A folder that the start made is there for any test to use, even if only one has so far.
+	startMakesTemp := o.did(o.start, source.MakesTemp)
+	for top, uses := range scratch {
+		shared := slices.ContainsFunc(uses, func(u use) bool { return u.owners[0] != uses[0].owners[0] && len(u.owners) == 1 })
+		if base := filepath.Base(top); shared || startMakesTemp && !strings.HasPrefix(base, "Test") && !strings.HasPrefix(base, "Fuzz") {
+			for _, u := range uses {
+				u.changed(ScratchFiles)
+			}
+		}
+	}
+}
+
+// did reports whether any code that an owner ran has an effect.
+func (o *observer) did(t *owner, effect source.Effect) bool {
+	return slices.ContainsFunc(t.sites, func(s site) bool { return o.program.Facts(s.in, &s.Code).Effects&effect != 0 })
+}
+
+// chargeFile makes a file an input of its users or, if they change it, state that they share.
+func (o *observer) chargeFile(r root, name, path string, uses []use) {
+	// Hash first: if the file is unchanged afterwards, the hash is of what the tests saw.
+	units := map[probe.InputKind][]source.Unit{}
+	key := "file " + filepath.ToSlash(filepath.Join(r.name, name))
+	for _, u := range uses {
+		if units[u.Kind] == nil {
+			units[u.Kind] = o.fileUnits(u.Kind, r, name, path)
+		}
+		u.each(func(t *owner) { t.reads[key], t.reads[AnyFile], t.reads[WorkingFolder] = true, true, true })
+	}
+	if o.steady(path, uses) {
+		for _, u := range uses {
+			if o.depend(u, units[u.Kind]...); !u.Exists {
+				u.each(func(t *owner) { t.borrowed = append(t.borrowed, key) })
+			}
+		}
+		return
+	}
+
+	_, err := os.Stat(path)
+	visits, written := o.visits(uses), false
+	for i, visit := range visits {
+		first, leftThere := visit[0], err == nil
+		if i+1 < len(visits) {
+			leftThere = visits[i+1][0].Exists
+		}
+		if i == 0 && first.Exists && err != nil && first.Modified.After(o.result.Began.Add(-clockSlack)) {
+			first.Exists = !o.chargeMakers(first, key)
+		}
+		for _, u := range visit {
+			switch {
+			case written || first.Kind == probe.Create:
+				// It found an earlier test's doing, or what it found made no difference.
+			case !first.Exists:
+				for _, unit := range units[u.Kind] {
+					unit.Hash = 0
+					o.depend(u, unit)
+				}
+			default:
+				u.runAlways("it uses " + name + ", which changes while the tests run")
+			}
+			if first.Exists || leftThere {
+				u.changed(key)
+				for _, t := range u.owners {
+					o.ChangedFiles[t.name()] = true
+				}
+			} else {
+				u.each(func(t *owner) { t.borrowed = append(t.borrowed, key) })
+			}
+		}
+		written = written || first.Exists || leftThere
+	}
+}
+
+// visits groups a file's uses into stretches during which it is in the same hands.
+func (o *observer) visits(uses []use) (visits [][]use) {
+	for i, u := range uses {
+		if i == 0 || o.trace.Windows[u.window].Run != o.trace.Windows[uses[i-1].window].Run ||
+			o.trace.Windows[u.window].Shared != o.trace.Windows[uses[i-1].window].Shared {
+			visits = append(visits, nil)
+		}
+		visits[len(visits)-1] = append(visits[len(visits)-1], u)
+	}
+	return visits
+}
+
+// chargeMakers deals with a file that came and went during the run without a hook seeing it made.
+// It reports whether its first user may have made it; so may any earlier test that makes files that way.
+func (o *observer) chargeMakers(first use, key string) bool {
+	if !slices.ContainsFunc(first.owners, func(t *owner) bool { return o.did(t, source.ArrangesFiles) }) {
+		return false
+	}
+	for _, t := range o.owners {
+		if t.run.First < first.window && !slices.Contains(first.owners, t) && o.did(t, source.ArrangesFiles) {
+			t.changed(key, probe.Changed)
+		}
+	}
+	return true
+}
+
+// fileUnits gives the units for one use of a file. A file near the module but outside it may have
+// been found by a fixed path or from the module's own, so both must hold in another checkout.
+func (o *observer) fileUnits(how probe.InputKind, r root, name, path string) []source.Unit {
+	kind := FileUnit
+	if how == probe.Stat {
+		kind = StatUnit
+	}
+	units := []source.Unit{o.inputs.unit(kind, r.name, name)}
+	module := o.program.Target.Module
+	if relative, err := filepath.Rel(module.Dir, path); r.name == "" && err == nil &&
+		strings.Count(relative, ".."+string(filepath.Separator)) < strings.Count(module.Dir, string(filepath.Separator)) {
+		units = append(units, o.inputs.unit(kind, module.Path, filepath.ToSlash(relative)))
+	}
+	return units
+}
+
+// randomName matches what os.MkdirTemp and os.CreateTemp make.
+var randomName = regexp.MustCompile(`\d{4}[^/\\]*$`)
+
+// temporary returns the entry of the system's temporary folder that holds path, or "." for that folder itself.
+func (o *observer) temporary(path string) (string, bool) {
+	for _, dir := range o.inputs.temp {
+		if rest, ok := under(dir, filepath.Clean(path)); ok && rest == "." {
+			return rest, true
+		} else if ok {
+			first, _, _ := strings.Cut(rest, string(filepath.Separator))
+			return filepath.Join(dir, first), true
+		}
+	}
+	return "", false
+}
+
+// isOwn reports whether path is the test binary, whose source is accounted for already.
+func (o *observer) isOwn(path string) bool { return path == o.result.Binary }
+
+// predates reports whether a file is there and has not changed since before the run.
+func (o *observer) predates(path string) bool {
+	changed, err := changeTime(path)
+	slack := clockSlack
+	if changed.Nanosecond() == 0 {
+		slack = 2 * time.Second // a file system that counts in seconds
+	}
+	return err == nil && changed.Before(o.result.Began.Add(-slack))
+}
+
+// steady reports whether every use found the file as it is now.
+func (o *observer) steady(path string, uses []use) bool {
+	info, err := os.Stat(path)
+	if slices.ContainsFunc(uses, func(u use) bool { return u.Exists != (err == nil) }) {
+		return false
+	}
+	switch {
+	case err != nil, strings.HasPrefix(path, "/proc/"), strings.HasPrefix(path, "/sys/"):
+		return true
+	case info.Mode()&fs.ModeType&^fs.ModeDir != 0:
+		// What comes out of a pipe, a socket or a terminal is anyone's guess.
+		return slices.Contains([]string{os.DevNull, "/dev/zero", "/dev/full", "/dev/urandom", "/dev/random", "/dev/stdout", "/dev/stderr"}, path)
+	case info.IsDir() && !slices.ContainsFunc(uses, func(u use) bool { return u.Kind == probe.Open }):
+		return true // nobody listed it
+	}
+	return o.predates(path) && !slices.ContainsFunc(uses, func(u use) bool { return u.Size != info.Size() || !u.Modified.Equal(info.ModTime()) })
+}
