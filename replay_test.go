@@ -130,6 +130,7 @@ func TestReplay(t *testing.T) {
 		`function 75.0% 75.0% .* 0 of 1`,
 		`entity 100.0% 80.0% .* 1 of 1`,
 		`block \(winnow\) 100.0% 80.0% .* 1 of 1`, // a failure always runs again
+		`tests fail under go test at 2 commits`,
 		`odd TestFlaky: flaky`,
 		`odd TestSpotsWinnow: DIFFERS \(go test: pass, winnow: skip\)`,
 		`FAIL: 1 real difference`,

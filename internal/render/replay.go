@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -75,6 +76,12 @@ var causes = map[replay.Cause]string{
 }
 
 func replayVerdicts(out io.Writer, r *replay.Report) {
+	failing := slices.DeleteFunc(slices.Clone(r.Commits), func(c replay.Commit) bool { return len(c.Failing) == 0 })
+	if len(failing) > 0 {
+		last := failing[len(failing)-1]
+		fmt.Fprintf(out, "tests fail under go test at %s, last in %s at %.8s; neither side reuses a failure, which weighs on the times\n",
+			Count(len(failing), "commit"), last.Failing[0], last.Hash)
+	}
 	explained := ""
 	for _, c := range r.All() {
 		for _, d := range c.Differences {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func (c *clone) timed(ctx context.Context, cmd *exec.Cmd, env ...string) (*outco
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close())
 	}
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, append(c.env[:len(c.env):len(c.env)], env...), stdout, stderr
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, slices.Concat(c.env, env), stdout, stderr
 	began := time.Now()
 	err = process.Run(ctx, cmd)
 	wall := time.Since(began)

@@ -20,6 +20,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/process"
+	"github.com/winnow/winnow/internal/runner"
 )
 
 // CompareCommand is the hidden winnow command that prints [impact.Compare] as JSON. It is a process
@@ -189,6 +190,12 @@ func (r *replay) step(ctx context.Context, c *Commit, goFirst bool) error {
 	for _, seconds := range plain.seconds {
 		c.TestSeconds += seconds
 	}
+	for n, verdict := range plain.verdicts {
+		if n.test == "" && verdict == runner.Fail {
+			c.Failing = append(c.Failing, n.pkg)
+		}
+	}
+	slices.Sort(c.Failing)
 	if r.last == nil {
 		c.Selected, c.SelectedSeconds = c.Tests, c.TestSeconds
 		c.divide()

@@ -25,6 +25,7 @@ type Commit struct {
 	Hash, Subject string
 	Broken        string `json:",omitempty"` // why it does not build
 	Measure
+	Failing     []string     `json:",omitempty"` // the packages that fail under go test
 	Differences []Difference `json:",omitempty"`
 }
 
