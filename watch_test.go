@@ -62,8 +62,8 @@ func (w *watching) write(name, text string) {
 	w.check(os.Rename(w.path(name+"~"), w.path(name)))
 }
 
-// prints requires the output up to the next pause to match a pattern, and returns it.
-func (w *watching) prints(pattern string) string {
+// prints requires the output up to the next pause to match a pattern.
+func (w *watching) prints(pattern string) {
 	w.Helper()
 	text := ""
 	for deadline := time.After(3 * time.Minute); !strings.HasSuffix(text, "waiting for changes\n"); {
@@ -79,7 +79,6 @@ func (w *watching) prints(pattern string) string {
 	if !regexp.MustCompile("(?s)" + pattern).MatchString(text) {
 		w.Fatalf("want %s in:\n%s", pattern, text)
 	}
-	return text
 }
 
 func watchedTest(pkg, imports, body string) string {

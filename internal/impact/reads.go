@@ -24,7 +24,7 @@ func (s *Session) Failing() []string {
 // Reads returns, after a run, a function that says whether a file other than source may matter to
 // a test: it is embedded, or a test looked at it or listed its folder, or there is no telling.
 func (s *Session) Reads() func(file string) bool {
-	opened, statted := map[string]bool{}, map[string]bool{}
+	opened, looked := map[string]bool{}, map[string]bool{}
 	embeds := map[string][]string{} // by folder
 	seen := map[*record.Suite]bool{}
 	for _, st := range s.suites {
@@ -40,10 +40,9 @@ func (s *Session) Reads() func(file string) bool {
 			}
 			seen[r.Suite] = true
 			for _, u := range r.Suite.Units {
-				if u.Kind == record.FileUnit {
-					opened[filepath.Clean(s.inputs.Path(u))] = true
-				} else if u.Kind == record.StatUnit {
-					statted[filepath.Clean(s.inputs.Path(u))] = true
+				if u.Kind == record.FileUnit || u.Kind == record.StatUnit {
+					file := filepath.Clean(s.inputs.Path(u))
+					looked[file], opened[file] = true, opened[file] || u.Kind == record.FileUnit
 				}
 			}
 		}
@@ -56,7 +55,7 @@ func (s *Session) Reads() func(file string) bool {
 	return func(file string) bool {
 		// A new file may also have brought new folders with it.
 		for at := file; at != filepath.Dir(at); at = filepath.Dir(at) {
-			if opened[at] || at == file && statted[at] || mayEmbed(embeds[at], filepath.ToSlash(file[len(at):])) {
+			if opened[at] || at == file && looked[at] || mayEmbed(embeds[at], filepath.ToSlash(file[len(at):])) {
 				return true
 			}
 		}

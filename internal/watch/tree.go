@@ -108,7 +108,7 @@ func (t *tree) scan(path string, files map[string]digest.Sum) error {
 		content, _ := digest.File(path) // zero if it may not be read
 		files[path] = digest.Sums(content, digest.Sum(info.Mode()))
 	}
-	return nil
+	return nil //nolint:nilerr // a file that has gone is no fault
 }
 
 // refresh looks at some paths again. It returns the files that changed, each with the sum that it

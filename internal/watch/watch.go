@@ -208,7 +208,7 @@ func (l *loop) next(until <-chan struct{}) (was map[string]digest.Sum, ended boo
 		case event := <-l.watcher.Events:
 			l.note(event.Name)
 			continue
-		case <-l.watcher.Errors:
+		case <-l.watcher.Errors: //nolint:errcheck // whatever went wrong, looking again makes up for it
 			// Events were lost, as when a branch switch overflows the system's queue.
 			l.note(append(slices.Clone(l.roots), l.lone)...)
 			continue
