@@ -107,7 +107,7 @@ func (s *suite) cut(b *binary) rewrite.Cut {
 		for _, d := range f.Declarations {
 			switch {
 			case d.Kind <= source.Func:
-			case keepAll || named[d.Key] || d.Runs && s.byName[d.Key].selected:
+			case keepAll || named[d.Key] || len(s.program().SymbolOf(d).Meaning) > 1 || d.Runs && s.byName[d.Key].selected:
 				b.has[d.Key] = d.Runs
 			default:
 				cut.Omit[d], b.pruned = true, true

@@ -53,6 +53,9 @@ func (s *suite) planChecks() {
 		case c.err != nil:
 			s.plain = "winnow cannot read the source: " + c.err.Error()
 			return
+		case pkg.EmbedsSource:
+			s.plain = pkg.ImportPath + " embeds Go source, which would show winnow's probes"
+			return
 		case pkg == s.pkg:
 			s.own = c.own
 		case !c.known:

@@ -93,8 +93,8 @@ func (p *pass) walk() (again bool) {
 }
 
 // laterKinds returns where the fuzz targets and examples begin, which wait for the parallel tests.
-func (p *pass) laterKinds() int {
-	return slices.IndexFunc(p.tests, func(t *test) bool { return !isTestFunction(t.name) })
+func (s *suite) laterKinds() int {
+	return slices.IndexFunc(s.tests, func(t *test) bool { return !isTestFunction(t.name) })
 }
 
 func (p *pass) resume(paused []*test) (again bool) {

@@ -39,12 +39,16 @@ type foresight struct {
 func (s *suite) foresee(t *test, r *record.Test) *forecast {
 	f := &foresight{s.program(), map[*source.Block]bool{}, source.Set{}, map[string]bool{}, map[string]bool{}}
 	edited := source.Set{}
+	values := map[[2]string]bool{} // constants, variables and inputs that changed
 	if r != nil && r.Units != nil {
 		from := s.history.of(r.Suite)
 		start := from.byName[""].Units
 		r.Units.Iterate(func(id uint32) bool {
 			switch d, b := from.block(id); {
 			case d == nil:
+				if u := from.Units[id]; !from.unitHolds(id) && from.isValue(u) {
+					values[[2]string{u.Scope, u.Name}] = true
+				}
 			case !from.unitHolds(id):
 				f.entered[d], edited[d] = true, true
 			default:
@@ -59,6 +63,16 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		r = new(record.Test)
 		for _, d := range s.declarations(t) {
 			f.entered[d], edited[d] = true, true
+		}
+	}
+
+	// Code means something else if a value that it names does.
+	for d := range f.entered {
+		edited[d] = edited[d] || len(values) > 0 && slices.ContainsFunc(d.Pieces(), func(code *source.Code) bool {
+			return slices.ContainsFunc(f.program.Facts(d, code).Symbols, func(s *source.Symbol) bool { return values[[2]string{s.Unit.Scope, s.Unit.Name}] })
+		})
+		if !edited[d] {
+			delete(edited, d)
 		}
 	}
 
@@ -92,7 +106,7 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		delete(f.writes, set.Key)
 	}
 	for _, set := range r.Sets {
-		if near[set.Key] || near["by "+set.By] {
+		if len(values) > 0 || near[set.Key] || near["by "+set.By] {
 			f.writes[set.Key] = true
 		}
 	}
@@ -185,6 +199,15 @@ func (s *suite) writesUnder(functions source.Set) map[string]bool {
 		f.writes["by "+d.Key] = true
 	}
 	return f.writes
+}
+
+// isValue reports whether a unit is data that code can copy into shared state.
+func (p *past) isValue(u source.Unit) bool {
+	if u.Kind != source.NameUnit {
+		return u.Kind >= source.FirstInputKind
+	}
+	d := p.owner.program().Declaration(u)
+	return d != nil && (d.Kind == source.Const || d.Kind == source.Var)
 }
 
 // block finds the present declaration and block that a unit stood for. Either may be nil.

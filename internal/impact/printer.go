@@ -26,6 +26,7 @@ type printer struct {
 	shown    map[string]string // verdicts, by test
 	next     int               // no test before this one is still to be shown from its record
 	position map[string]int
+	paused   []runner.Event
 	closed   bool           // the present run has given its verdict
 	last     *runner.Result // the final run, once it is known
 
@@ -83,13 +84,17 @@ func (p *printer) showAll(events []runner.Event) {
 	for _, e := range events {
 		top := e.Top()
 		switch {
-		case p.closed || e.IsPackageVerdict():
+		case top == "" && (p.closed || e.IsPackageVerdict()):
 			p.closed = true
 		case top == "":
 			if e.Output != runner.NoTests && (!p.preamble || len(p.showing) > 0) {
 				p.emit(e)
 			}
 		default:
+			p.closed = false // TestMain may run the tests twice
+			if e.Test == top && e.Action == runner.Resumed {
+				p.showOthersBefore(p.suite.tests[p.suite.laterKinds()].name)
+			}
 			if _, begun := p.showing[top]; !begun {
 				p.preamble = true
 				p.showOthersBefore(top)
@@ -128,13 +133,32 @@ func (p *printer) showOthersBefore(name string) {
 		verdict, shown := p.shown[t.name]
 		switch {
 		case t.result != nil && (!shown || verdict != t.result.Verdict):
-			p.emit(t.result.Events...)
+			p.replay(t.name, t.result.Events)
 			p.shown[t.name] = t.result.Verdict
 		case t.result == nil && !shown && t.record != nil:
-			p.emit(t.record.Events()...)
+			p.replay(t.name, t.record.Events())
 			p.shown[t.name] = t.record.Verdict
 		}
 	}
+	if !isTestFunction(name) {
+		p.resume()
+	}
+}
+
+// replay shows a test from its events. A parallel one goes on after the serial ones, as it did.
+func (p *printer) replay(name string, events []runner.Event) {
+	if !isTestFunction(name) {
+		p.resume()
+	}
+	if i := slices.IndexFunc(events, func(e runner.Event) bool { return e.Action == runner.Resumed && e.Test == name }); i >= 0 {
+		events, p.paused = events[:i], append(p.paused, events[i:]...)
+	}
+	p.emit(events...)
+}
+
+func (p *printer) resume() {
+	p.emit(p.paused...)
+	p.paused = nil
 }
 
 // report finishes the package's output, and adds it to the summary.

@@ -36,9 +36,13 @@ func (o *observer) chargeFiles(files map[string][]use) {
 	startMakesTemp := o.did(o.start, source.MakesTemp)
 	for top, uses := range scratch {
 		shared := slices.ContainsFunc(uses, func(u use) bool { return u.owners[0] != uses[0].owners[0] && len(u.owners) == 1 })
-		if base := filepath.Base(top); shared || startMakesTemp && !strings.HasPrefix(base, "Test") && !strings.HasPrefix(base, "Fuzz") {
+		base := filepath.Base(top)
+		own := strings.HasPrefix(base, "Test") || strings.HasPrefix(base, "Fuzz") || // from t.TempDir
+			!startMakesTemp && slices.ContainsFunc(uses[0].owners, func(t *owner) bool { return o.did(t, source.MakesTemp) })
+		if shared || !own {
 			for _, u := range uses {
 				u.changed(ScratchFiles)
+				u.each(func(t *owner) { t.reads[AnyFile] = true })
 			}
 		}
 	}
@@ -46,7 +50,11 @@ func (o *observer) chargeFiles(files map[string][]use) {
 
 // did reports whether any code that an owner ran has an effect.
 func (o *observer) did(t *owner, effect source.Effect) bool {
-	return slices.ContainsFunc(t.sites, func(s site) bool { return o.program.Facts(s.in, &s.Code).Effects&effect != 0 })
+	for _, s := range t.sites[t.summed:] {
+		t.effects |= o.program.Facts(s.in, &s.Code).Effects
+	}
+	t.summed = len(t.sites)
+	return t.effects&effect != 0
 }
 
 // chargeFile makes a file an input of its users or, if they change it, state that they share.
@@ -60,8 +68,11 @@ func (o *observer) chargeFile(r root, name, path string, uses []use) {
 		}
 		u.each(func(t *owner) { t.reads[key], t.reads[AnyFile], t.reads[WorkingFolder] = true, true, true })
 	}
-	if o.steady(path, uses) {
+	if o.steady(path, uses) && (uses[0].Exists || !slices.ContainsFunc(uses, o.mayLeaveFile)) {
 		for _, u := range uses {
+			if u.Exists && u.Kind == probe.Stat && slices.ContainsFunc(u.owners, func(t *owner) bool { return o.did(t, source.FileTimes) }) {
+				u.runAlways("it looks at when " + name + " was modified")
+			}
 			if o.depend(u, units[u.Kind]...); !u.Exists {
 				u.each(func(t *owner) { t.borrowed = append(t.borrowed, key) })
 			}
@@ -72,12 +83,15 @@ func (o *observer) chargeFile(r root, name, path string, uses []use) {
 	_, err := os.Stat(path)
 	visits, written := o.visits(uses), false
 	for i, visit := range visits {
-		first, leftThere := visit[0], err == nil
+		first, leftThere, until := visit[0], err == nil, len(o.trace.Windows)
 		if i+1 < len(visits) {
-			leftThere = visits[i+1][0].Exists
+			leftThere, until = visits[i+1][0].Exists, visits[i+1][0].window
 		}
-		if i == 0 && first.Exists && err != nil && first.Modified.After(o.result.Began.Add(-clockSlack)) {
-			first.Exists = !o.chargeMakers(first, key)
+		if i == 0 && first.Exists && first.Modified.After(o.result.Began.Add(-clockSlack)) {
+			first.Exists = !o.chargeMakers(first, key) || err == nil
+		}
+		if !leftThere && (first.Exists || slices.ContainsFunc(visit, o.mayLeaveFile)) {
+			leftThere = o.chargeRemovers(first.window, until, key)
 		}
 		for _, u := range visit {
 			switch {
@@ -116,18 +130,33 @@ func (o *observer) visits(uses []use) (visits [][]use) {
 	return visits
 }
 
-// chargeMakers deals with a file that came and went during the run without a hook seeing it made.
-// It reports whether its first user may have made it; so may any earlier test that makes files that way.
-func (o *observer) chargeMakers(first use, key string) bool {
-	if !slices.ContainsFunc(first.owners, func(t *owner) bool { return o.did(t, source.ArrangesFiles) }) {
-		return false
+// mayLeaveFile reports whether a use may have made a file that its owner had no way of removing.
+func (o *observer) mayLeaveFile(u use) bool {
+	return u.Kind != probe.Stat && slices.ContainsFunc(u.owners, func(t *owner) bool {
+		return o.did(t, source.WritesFiles) && !o.did(t, source.RemovesFiles)
+	})
+}
+
+// chargeRemovers finds the tests between two windows that may have removed a file, which no hook reports.
+func (o *observer) chargeRemovers(after, before int, key string) (found bool) {
+	for _, t := range o.owners {
+		if after < t.run.First && t.run.First < before && o.did(t, source.RemovesFiles) {
+			t.changed(key, probe.Restored)
+			found = true
+		}
 	}
+	return found
+}
+
+// chargeMakers deals with a file that appeared during the run without a hook seeing it made. Any
+// earlier test that makes files that way may have; it reports whether the file's first user may.
+func (o *observer) chargeMakers(first use, key string) bool {
 	for _, t := range o.owners {
 		if t.run.First < first.window && !slices.Contains(first.owners, t) && o.did(t, source.ArrangesFiles) {
 			t.changed(key, probe.Changed)
 		}
 	}
-	return true
+	return slices.ContainsFunc(first.owners, func(t *owner) bool { return o.did(t, source.ArrangesFiles) })
 }
 
 // fileUnits gives the units for one use of a file. A file near the module but outside it may have

@@ -88,6 +88,9 @@ type owner struct {
 	writes map[string]bool // false for a value that was restored
 	always string
 
+	effects source.Effect // of its first so many sites
+	summed  int
+
 	startsSelf bool
 	borrowed   []string // files that it found absent, and left so
 }

@@ -23,6 +23,7 @@ type Event struct {
 const (
 	Started = "start"
 	Run     = "run"
+	Resumed = "cont"
 	Output  = "output"
 	Pass    = "pass"
 	Fail    = "fail"

@@ -27,6 +27,8 @@ const (
 	MakesTemp                        // makes a temporary file or folder
 	SetsEnv                          // changes the environment
 	SetsFolder                       // changes the working folder
+	RemovesFiles                     // makes one go
+	FileTimes                        // asks when a file was modified
 	ArrangesFiles                    // makes a file or folder appear without opening it
 	WritesFiles                      // creates, changes or removes files
 )
@@ -94,8 +96,9 @@ var standardEffects = map[string]map[Effect]string{
 	"os": {
 		Environ: "Environ", Unobserved: "Readlink Symlink Link", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
 		SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
-		WritesFiles:                 "WriteFile Create OpenFile Remove* Chmod Truncate CopyFS",
-		WritesFiles | ArrangesFiles: "Rename Mkdir MkdirAll",
+		WritesFiles:                 "WriteFile Create OpenFile Chmod Truncate CopyFS",
+		WritesFiles | ArrangesFiles: "Mkdir MkdirAll", WritesFiles | RemovesFiles: "Remove*",
+		WritesFiles | ArrangesFiles | RemovesFiles: "Rename",
 	},
 	"runtime": {
 		Positions: "Caller* FuncForPC", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
@@ -120,7 +123,7 @@ var watchedStandard = []struct{ path, names, address string }{
 }
 
 // methodEffects go by a method's name alone, since its receiver's type is unknown.
-var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline}
+var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline, "ModTime": FileTimes}
 
 // readsStandard lists the standard packages whose behaviour depends on another's state.
 var readsStandard = map[string][]string{

@@ -150,9 +150,8 @@ func survey(root string) (sum digest.Sum, modified time.Time, dirs []string) {
 	return digest.Strings(dirs...), modified, dirs
 }
 
-// embedded hashes, for each go:embed pattern, the files that it may match.
-func embedded(dir string, patterns ...[]string) map[string]digest.Sum {
-	var sums map[string]digest.Sum
+// embedded hashes, for each go:embed pattern, the files that it may match. It also says where the Go files among them are.
+func embedded(dir string, patterns ...[]string) (sums map[string]digest.Sum, goFolders []string) {
 	for _, pattern := range slices.Concat(patterns...) {
 		var b digest.Builder
 		files := os.DirFS(dir)
@@ -161,7 +160,9 @@ func embedded(dir string, patterns ...[]string) map[string]digest.Sum {
 			_ = fs.WalkDir(files, match, func(path string, entry fs.DirEntry, err error) error { // likewise a bad file
 				if err == nil && entry.Type().IsRegular() {
 					content, _ := digest.File(filepath.Join(dir, path))
-					b.Strings(path).Sums(content)
+					if b.Strings(path).Sums(content); strings.HasSuffix(path, ".go") {
+						goFolders = append(goFolders, filepath.Join(dir, filepath.Dir(path)))
+					}
 				}
 				return nil
 			})
@@ -171,5 +172,5 @@ func embedded(dir string, patterns ...[]string) map[string]digest.Sum {
 		}
 		sums[pattern] = b.Sum()
 	}
-	return sums
+	return sums, goFolders
 }

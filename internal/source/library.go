@@ -135,10 +135,13 @@ func (l *libraryFacts) findChangers(p *Package) {
 				case target == nil || d.Kind != Func:
 				case target.Kind == Func:
 					callers[target] = append(callers[target], d)
-				case target.Kind == Var && use&useAssign != 0:
+				case target.Kind != Var || mentions(target, "sync", "Pool"):
+				case use&useAssign != 0, use&useMutate != 0 && (use&useMethod == 0 && mentions(d, "atomic", "") || mentions(target, "atomic", "")):
 					writers = append(writers, d)
-				case target.Kind == Var && use&useMutate != 0 && (target.Traits&inert == 0 || use&useMethod == 0) && !isPool(target):
+				case use&useMutate != 0 && (target.Traits&inert == 0 || use&useMethod == 0):
 					changers[d] = true
+				case target.Traits&inert == 0 && len(d.Blocks()) == 1 && len(block.Uses) == 1 && use&useMethod == 0:
+					changers[d] = true // it hands the variable out
 				}
 			}
 		}
@@ -155,6 +158,12 @@ func (l *libraryFacts) findChangers(p *Package) {
 	slices.Sort(l.Variables)
 }
 
-func isPool(d *Declaration) bool {
-	return slices.ContainsFunc(d.Uses, func(u Use) bool { return d.File.Refs[u.Ref()] == Ref{Qualifier: "sync", Name: "Pool"} })
+// mentions reports whether a declaration spells qualifier.name, or with an empty name anything of that qualifier.
+func mentions(d *Declaration, qualifier, name string) bool {
+	return slices.ContainsFunc(d.Pieces(), func(code *Code) bool {
+		return slices.ContainsFunc(code.Uses, func(u Use) bool {
+			ref := d.File.Refs[u.Ref()]
+			return ref.Qualifier == qualifier && (name == "" || ref.Name == name)
+		})
+	})
 }

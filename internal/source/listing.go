@@ -193,7 +193,7 @@ func readUsed(p *gotool.Package) *folder {
 func contentOf(p *gotool.Package, f *folder) digest.Sum {
 	b := new(digest.Builder).Strings(p.ImportPath, languageOf(p)).Sums(f.native())
 	addFiles(b, f, p.GoFiles, p.CgoFiles)
-	embeds := embedded(p.Dir, p.EmbedPatterns)
+	embeds, _ := embedded(p.Dir, p.EmbedPatterns)
 	for _, pattern := range p.EmbedPatterns {
 		b.Sums(embeds[pattern])
 	}

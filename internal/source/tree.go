@@ -31,6 +31,9 @@ type Package struct {
 	// Local packages get probes. The others are libraries, which count as a whole.
 	Local bool
 
+	// EmbedsSource is set if it embeds Go files that a build may see with probes in them.
+	EmbedsSource bool
+
 	tree   *Tree
 	folder *folder
 	embeds map[string]digest.Sum
@@ -97,7 +100,9 @@ func (p *Package) hashOwn() {
 		return b.Sum()
 	}
 	p.own = names(new(digest.Builder).Sums(contentOf(p.Package, p.folder)), p.Imports)
-	p.embeds = embedded(p.Dir, p.EmbedPatterns, p.TestEmbedPatterns, p.XTestEmbedPatterns)
+	var goFolders []string
+	p.embeds, goFolders = embedded(p.Dir, p.EmbedPatterns, p.TestEmbedPatterns, p.XTestEmbedPatterns)
+	p.EmbedsSource = slices.ContainsFunc(goFolders, func(dir string) bool { return p.tree.listing.Folders[dir] != nil })
 	tests := new(digest.Builder).Sums(p.own).Strings(p.DefaultGODEBUG)
 	addFiles(tests, p.folder, p.TestGoFiles, p.XTestGoFiles)
 	for _, pattern := range slices.Concat(p.TestEmbedPatterns, p.XTestEmbedPatterns) {
@@ -187,8 +192,11 @@ func (p *Package) Linked() []*Package {
 
 // Unchanged fails if a file of the package has changed since the tree was loaded.
 func (p *Package) Unchanged() error {
-	if p.folder != nil && (listFolder(p.Dir).stamp != p.folder.stamp ||
-		p.Local && !maps.Equal(p.embeds, embedded(p.Dir, p.EmbedPatterns, p.TestEmbedPatterns, p.XTestEmbedPatterns))) {
+	if p.folder == nil {
+		return nil
+	}
+	if embeds, _ := embedded(p.Dir, p.EmbedPatterns, p.TestEmbedPatterns, p.XTestEmbedPatterns); !maps.Equal(p.embeds, embeds) ||
+		listFolder(p.Dir).stamp != p.folder.stamp {
 		return fmt.Errorf("%s changed while winnow was reading it", p.Dir)
 	}
 	return nil

@@ -166,8 +166,9 @@ func (w *walk) value(h uint64, p unsafe.Pointer, l *layout, depth int) uint64 {
 	}
 	switch l.kind {
 	case reflect.Slice:
-		n := len(*(*[]byte)(p))
-		return w.elements(mix(h, uint64(n)+1), word, l.elem, n, depth+1)
+		// Up to the capacity, since an append can write there, and another slice may see it.
+		slice := *(*[]byte)(p)
+		return w.elements(mix(h, uint64(len(slice))+1), word, l.elem, cap(slice), depth+1)
 	case reflect.Map:
 		return mix(h, w.entries(word, l, depth+1))
 	case reflect.Interface:
