@@ -280,16 +280,20 @@ func (e *execution) confirm(ctx context.Context) bool {
 		return true
 	}
 
-	// Later tests cannot have caused a failure, unless it came after them.
-	wanted := len(doubtful) > 0
-	for _, t := range slices.Backward(s.tests) {
-		t.selected = false
-		if wanted && (t.failed() || slices.ContainsFunc(doubtful, func(t *test) bool { return t.record.Parallel })) {
-			for _, earlier := range s.tests[:slices.Index(s.tests, t)+1] {
-				earlier.selected = earlier.allowed
-			}
-			break
+	// Later tests cannot have caused a failure. But parallel ones come after all the serial ones.
+	wanted, end := len(doubtful) > 0, 0
+	for i, t := range s.tests {
+		if wanted && t.failed() {
+			end = i + 1
 		}
+	}
+	if slices.ContainsFunc(s.tests[:end], func(t *test) bool {
+		return t.allowed && (t.best() == nil || t.best().Units == nil || t.best().Parallel)
+	}) {
+		end = max(end, s.laterKinds())
+	}
+	for i, t := range s.tests {
+		t.selected = t.allowed && i < end
 	}
 	s.keepAll = s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() == nil || t.best().Units == nil })
 	b, ok := e.rebuild(ctx, false)

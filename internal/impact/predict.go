@@ -116,7 +116,7 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 	// What a library holds changes with the library's state, and the other way round.
 	for variable, libraries := range s.program().Entrusted() {
 		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool {
-			return f.writes[key] || f.reads[key] && !slices.Contains(slices.Collect(r.Keys), key)
+			return f.writes[key] || f.reads[key]
 		}) {
 			f.writes[variable] = true
 			f.add(f.writes, libraries)
@@ -150,7 +150,7 @@ func (f *foresight) explore(d *source.Declaration, edited bool, before source.Ef
 		if edited {
 			callees = f.program.Callees(d, &b.Code)
 			f.add(f.writes, f.program.Aliased(d, &b.Code))
-			if facts.Effects&^before&source.WritesFiles != 0 && facts.Effects&source.MakesTemp == 0 && !slices.Contains(facts.Methods, "TempDir") {
+			if facts.Effects&^before&source.WritesFiles != 0 && facts.Effects&source.MakesTemp == 0 {
 				f.writes[record.AnyFile] = true
 			}
 		}

@@ -32,6 +32,16 @@ func (o *observer) chargeFiles(files map[string][]use) {
 		o.chargeFile(root, name, path, uses)
 	}
 
+	// No hook says what a test made, moved or removed. Unless it had a temporary folder for that, it was nearby.
+	for _, t := range o.owners {
+		if o.did(t, source.ArrangesFiles|source.RemovesFiles) && !o.did(t, source.MakesTemp) {
+			for _, dir := range []string{o.program.Target.Dir, filepath.Join(o.program.Target.Dir, "testdata")} {
+				r, name := o.inputs.locate(dir)
+				t.inputs[o.inputs.unit(DataUnit, r.name, name)] = true
+			}
+		}
+	}
+
 	// A folder that the start made is there for any test to use, even if only one has so far.
 	startMakesTemp := o.did(o.start, source.MakesTemp)
 	for top, uses := range scratch {

@@ -22,6 +22,7 @@ const (
 	StatUnit                                   // the same file's kind and size
 	SettingUnit                                // a fact about the run or the machine
 	StateUnit                                  // the version of shared state Name; Part is 1 if read while running in parallel
+	DataUnit                                   // the entries of a folder, but for source and hidden files
 )
 
 const (
@@ -96,8 +97,8 @@ func (in *Inputs) unit(kind source.UnitKind, scope, name string) source.Unit {
 
 func (in *Inputs) hash(u source.Unit) digest.Sum {
 	switch {
-	case u.Kind == FileUnit || u.Kind == StatUnit:
-		return hashFile(in.Path(u), u.Kind == FileUnit)
+	case u.Kind == FileUnit || u.Kind == StatUnit || u.Kind == DataUnit:
+		return hashFile(in.Path(u), u.Kind)
 	case u.Kind == EnvUnit && u.Name == wholeEnvironment:
 		return digest.Strings(slices.Sorted(slices.Values(slices.DeleteFunc(os.Environ(), func(setting string) bool {
 			name, _, _ := strings.Cut(setting, "=")
@@ -163,7 +164,8 @@ func under(dir, path string) (string, bool) {
 }
 
 // hashFile is zero for a file that is not there. Times are left out, so that a fresh clone is the same.
-func hashFile(path string, content bool) digest.Sum {
+func hashFile(path string, kind source.UnitKind) digest.Sum {
+	content := kind != StatUnit
 	var b digest.Builder
 	link, linkErr := os.Readlink(path)
 	info, err := os.Stat(path)
@@ -183,7 +185,9 @@ func hashFile(path string, content bool) digest.Sum {
 	case info.IsDir() && content:
 		entries, _ := os.ReadDir(path) // none if it may not be read
 		for _, entry := range entries {
-			b.Strings(entry.Name()).Int(int(entry.Type()))
+			if name := entry.Name(); kind != DataUnit || !strings.HasSuffix(name, ".go") && name[0] != '.' {
+				b.Strings(name).Int(int(entry.Type()))
+			}
 		}
 	}
 	return b.Sum()

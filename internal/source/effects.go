@@ -123,7 +123,7 @@ var watchedStandard = []struct{ path, names, address string }{
 }
 
 // methodEffects go by a method's name alone, since its receiver's type is unknown.
-var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline, "ModTime": FileTimes}
+var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline, "ModTime": FileTimes, "TempDir": MakesTemp}
 
 // readsStandard lists the standard packages whose behaviour depends on another's state.
 var readsStandard = map[string][]string{
