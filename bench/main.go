@@ -24,8 +24,7 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] DIR [go test
   first      time with an empty store, after an edit to every file
   probes     time inside the test binaries, with probes and without
   generate   write a module of N packages with 25 tests each into DIR
-  std        copy the standard packages named after DIR into a module there
-`
+  std        copy the standard packages named after DIR into a module there`
 
 // A bench is one measurement of one checkout.
 type bench struct {

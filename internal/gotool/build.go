@@ -43,9 +43,13 @@ type Build struct {
 	Dir      string   // receives the binaries
 	Overlay  string   // a file for -overlay
 
+	Largest int      // the most packages in any one binary
 	Modules []string // modules whose packages the overlay changes
 	Probe   []string // the probe's import paths, if the overlay has any
 }
+
+// modestBinary is a number of packages that the linker holds in well under a gigabyte.
+const modestBinary = 700
 
 // Built is the outcome for one package.
 type Built struct {
@@ -74,9 +78,9 @@ func (t *Tool) Build(ctx context.Context, b Build, done func(Built)) {
 		[]string{"test", "-json", "-failfast=false", "-exec", quoteWords(self, KeepCommand, b.Dir), "-overlay", b.Overlay},
 		b.flags(), b.Packages))
 	cmd.Env = append(cmd.Environ(), "GOTMPDIR="+b.Dir)
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		// The compiler and linker live briefly: collecting their garbage is wasted until they grow large.
-		cmd.Env = append(cmd.Env, "GOGC=400")
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && b.Largest < modestBinary {
+		// The compiler and linker live briefly, so collecting their garbage is wasted until they grow large.
+		cmd.Env = append(cmd.Env, "GOGC=off", "GOMEMLIMIT=1GiB")
 	}
 	events, out := io.Pipe()
 	cmd.Stdout = out

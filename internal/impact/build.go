@@ -21,8 +21,9 @@ type order struct {
 // A binary is a built test binary.
 type binary struct {
 	path   string
-	has    map[string]bool // the tests in it
+	tests  map[string]bool // those that it would run: false for one that has a name and no body
 	pruned bool
+	kept   bool // it came from the store
 }
 
 // build runs the go command once for all the orders. Each is told its outcome as soon as it is known.
@@ -59,6 +60,7 @@ func (r *run) build(ctx context.Context, orders []order, probes bool) {
 	for _, o := range orders {
 		if *errs[o.pkg] == nil {
 			build.Packages = append(build.Packages, o.pkg.ImportPath)
+			build.Largest = max(build.Largest, len(o.pkg.Linked()))
 		}
 	}
 	if overlay.Finish(&build) != nil || len(build.Packages) == 0 {
@@ -102,17 +104,18 @@ func (s *suite) cut(b *binary) rewrite.Cut {
 		}
 	}
 	keepAll := s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() != nil && t.best().StartsSelf })
-	b.has = map[string]bool{}
+	b.tests = map[string]bool{}
 	for _, f := range files {
 		for _, d := range f.Declarations {
 			switch {
 			case d.Kind <= source.Func:
 			case keepAll || named[d.Key] || len(s.program().SymbolOf(d).Meaning) > 1 || d.Runs && s.byName[d.Key].selected:
-				b.has[d.Key] = d.Runs
+				b.tests[d.Key] = true
 			default:
 				cut.Omit[d], b.pruned = true, true
-				// A hidden example or fuzz target keeps its name, and must be skipped.
-				b.has[d.Key] = b.has[d.Key] || d.Runs && d.Kind != source.Test
+				if d.Runs && d.Kind != source.Test {
+					b.tests[d.Key] = false
+				}
 			}
 		}
 	}

@@ -80,3 +80,63 @@ func (s *suite) planChecks() {
 func (s *Session) passed(c *check) {
 	c.saved.Do(func() { s.store.Put(c.key, true) })
 }
+
+// orderChecks arranges an answer to every check that a suite without a binary waits for.
+// It returns the orders for those that no binary settles.
+func (r *run) orderChecks() ([]order, map[*source.Package]*check) {
+	built := map[*source.Package]*suite{}
+	for _, s := range r.suites {
+		if s.needsBinary() {
+			built[s.pkg] = s
+		}
+	}
+	// A package's test binary shows that it compiles alone, unless its test files could be lending a hand.
+	for again := true; again; {
+		again = false
+		for _, s := range r.suites {
+			if s.plain == "" && built[s.pkg] == nil && slices.ContainsFunc(s.imported, func(c *check) bool {
+				return built[c.pkg] != nil && built[c.pkg].program().LeansOnTests()
+			}) {
+				if s.pkg.HasTests() {
+					s.checkTests, built[s.pkg], again = true, s, true
+				} else {
+					s.checkOwn, s.imported = true, nil
+				}
+			}
+		}
+	}
+	var orders []order
+	checks := map[*source.Package]*check{}
+	for _, s := range r.suites {
+		if s.plain != "" || built[s.pkg] != nil {
+			continue
+		}
+		if s.checkOwn {
+			s.imported = append(s.imported, r.checkOf(s.pkg))
+		}
+		for _, c := range s.imported {
+			if checks[c.pkg] != nil {
+				continue
+			}
+			checks[c.pkg], c.done = c, make(chan struct{})
+			if built[c.pkg] == nil {
+				orders = append(orders, order{pkg: c.pkg, done: func(_ binary, ok bool) { r.settleCheck(c, ok) }})
+			}
+		}
+	}
+	return orders, checks
+}
+
+func (r *run) settleCheck(c *check, ok bool) {
+	c.ok = ok
+	close(c.done)
+}
+
+func (r *run) awaitChecks(s *suite) bool {
+	for _, c := range s.imported {
+		if <-c.done; !c.ok {
+			return false
+		}
+	}
+	return true
+}

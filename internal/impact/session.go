@@ -8,7 +8,7 @@
 // inputs (history.go), and shared state is followed through the tests in order to see which
 // others a broken test may affect and which must run before it (plan.go, predict.go). Only those
 // are built (build.go) and run. What they really did is then put to the same test, and more run
-// if need be; a failure is confirmed before it is reported (execute.go).
+// if need be (execute.go). A failure is confirmed before it is reported (confirm.go).
 package impact
 
 import (

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/winnow/winnow/internal/probe"
@@ -20,63 +19,6 @@ type Observation struct {
 	ChangedFiles map[string]bool // by test: running it again might not give the same result
 }
 
-// Probes knows what the probes of one binary stand for.
-type Probes struct {
-	program   *source.Program
-	files     map[uint64]*probedFile
-	entrusted map[string][]string
-}
-
-type probedFile struct {
-	*source.File
-	blocks    [][]site // by probe
-	variables []source.Variable
-}
-
-// A site is a block in its declaration.
-type site struct {
-	*source.Block
-	in *source.Declaration
-}
-
-// NewProbes indexes a binary's probes.
-func NewProbes(program *source.Program) *Probes {
-	p := &Probes{program, map[uint64]*probedFile{}, program.Entrusted()}
-	for _, f := range program.Files() {
-		p.files[f.ID] = &probedFile{File: f, variables: f.Variables()}
-	}
-	return p
-}
-
-func (f *probedFile) sites(number int) []site {
-	if f.blocks == nil {
-		f.blocks = make([][]site, len(f.Probes))
-		for _, d := range f.Declarations {
-			for i, b := range d.Blocks() {
-				f.blocks[b.Probe] = append(f.blocks[b.Probe], site{&d.Blocks()[i], d})
-			}
-		}
-	}
-	return f.blocks[number]
-}
-
-// Watches says which probes to take as a sign that each variable was used.
-func (p *Probes) Watches() []probe.Watch {
-	users := map[string][]probe.Site{}
-	for _, f := range p.files {
-		p.program.VariableUses(f.File, func(key string, b *source.Block) {
-			users[key] = append(users[key], probe.Site{File: f.ID, Index: b.Probe})
-		})
-	}
-	var watches []probe.Watch
-	for _, f := range p.files {
-		for i, v := range f.variables {
-			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "" || p.entrusted[v.Keys[0]] != nil, Probes: users[v.Keys[0]]})
-		}
-	}
-	return watches
-}
-
 // An owner is a test, the binary's start or its end, with what has been charged to it.
 type owner struct {
 	run    *probe.Run // nil for the start and the end
@@ -91,6 +33,7 @@ type owner struct {
 	effects source.Effect // of its first so many sites
 	summed  int
 
+	serves     bool // it opened a listener of its own
 	startsSelf bool
 	borrowed   []string // files that it found absent, and left so
 }
@@ -258,103 +201,6 @@ func (o *observer) chargeChanges(w *probe.Window, suspects func(key string) []*o
 				t.changed(Environment, probe.Changed)
 			}
 		}
-	}
-}
-
-// chargeShared divides what parallel tests ran together. Probes cannot tell whose goroutine fired
-// them, but a test can only have run what it can reach, or what others left in shared state.
-func (o *observer) chargeShared() {
-	parallel := o.parallel()
-	if len(parallel) == 0 {
-		return
-	}
-	charge := func(t *owner, reach source.Set) {
-		for d := range reach {
-			for i := range d.Blocks() {
-				if b := &d.Blocks()[i]; o.firstShared[b] != 0 && o.firstShared[b] <= t.run.Last {
-					t.ran(site{b, d})
-				}
-			}
-		}
-	}
-	users := map[string][]*owner{}
-	for _, t := range parallel {
-		charge(t, o.program.Reach(t.decls...))
-		for _, s := range t.sites {
-			for _, key := range o.program.Facts(s.in, &s.Code).Reads {
-				if n := len(users[key]); n == 0 || users[key][n-1] != t {
-					users[key] = append(users[key], t)
-				}
-			}
-		}
-	}
-	for _, w := range o.trace.Windows {
-		if w.Shared {
-			o.chargeChanges(w, func(key string) []*owner {
-				if len(users[key]) > 0 {
-					return users[key]
-				}
-				return parallel
-			})
-		}
-	}
-
-	// Whoever wrote what a test reads may have left a function there.
-	writers := map[string][]*source.Declaration{}
-	for _, t := range o.owners {
-		for key := range t.writes {
-			writers[key] = append(writers[key], t.decls...)
-		}
-		for _, s := range t.sites {
-			for _, key := range o.program.Facts(s.in, &s.Code).Changes {
-				writers[key] = append(writers[key], t.decls...)
-			}
-		}
-	}
-	reachOfWriters := map[string]source.Set{}
-	for _, t := range parallel {
-		followed := map[string]bool{}
-		follow := func(key string) {
-			if len(writers[key]) > 0 && !followed[key] {
-				if followed[key] = true; reachOfWriters[key] == nil {
-					reachOfWriters[key] = o.program.Reach(writers[key]...)
-				}
-				charge(t, reachOfWriters[key])
-			}
-		}
-		for key := range t.reads {
-			follow(key)
-		}
-		for i := 0; i < len(t.sites); i++ { // the list grows
-			facts := o.program.Facts(t.sites[i].in, &t.sites[i].Code)
-			for _, key := range facts.Reads {
-				follow(key)
-			}
-			if facts.Effects&source.Impure != 0 {
-				follow(source.LibraryVariables)
-			}
-		}
-	}
-
-	roots := slices.Clone(o.program.Start().Roots)
-	// Whatever no test accounts for came by a way that reach does not follow.
-	explained := map[*source.Block]bool{}
-	for _, t := range parallel {
-		maps.Copy(explained, t.has)
-	}
-	traceable := o.program.Traceable() && !slices.ContainsFunc(o.trace.Windows, func(w *probe.Window) bool { return w.Shared && w.ChildrenExited > 0 })
-	for _, w := range o.trace.Windows {
-		for _, hit := range w.Hits {
-			for _, s := range o.files[hit.File].sites(hit.Index) {
-				if w.Shared && (!traceable || !explained[s.Block]) {
-					roots = append(roots, s.in)
-				}
-			}
-		}
-	}
-	anyone := o.program.Reach(roots...)
-	for _, t := range parallel {
-		charge(t, anyone)
 	}
 }
 

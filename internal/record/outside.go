@@ -49,7 +49,8 @@ func (u use) changed(key string) { u.each(func(t *owner) { t.changed(key, probe.
 func (o *observer) chargeInputs() {
 	files := map[string][]use{}
 	var network []use
-	var children []use // copies of the binary that have not exited yet
+	var children []use // copies of the binary
+	exited := 0
 	for i, w := range o.trace.Windows {
 		for _, in := range w.Inputs {
 			u := use{in, i, o.ownersOf(i, in.Run)}
@@ -69,15 +70,15 @@ func (o *observer) chargeInputs() {
 				network = append(network, u)
 			}
 		}
-		if w.ChildrenExited >= len(children) {
-			children = nil
-		} else if !w.Shared || i+1 == len(o.trace.Windows) || !o.trace.Windows[i+1].Shared {
+		// While parallel tests go on, one of them may still be waiting for its child.
+		exited += w.ChildrenExited
+		if !w.Shared || i+1 == len(o.trace.Windows) || !o.trace.Windows[i+1].Shared {
 			for _, u := range children {
-				u.runAlways("it starts a copy of the test binary that does not report back")
+				if exited < len(children) {
+					u.runAlways("it starts a copy of the test binary that does not report back")
+				}
 			}
-			children = nil
-		} else {
-			children = children[w.ChildrenExited:]
+			children, exited = nil, 0
 		}
 	}
 	o.chargeFiles(files)
@@ -90,6 +91,7 @@ func (o *observer) chargeNetwork(uses []use) {
 	for _, u := range uses {
 		if u.Kind == probe.Listen {
 			servers[u.Name] = append(servers[u.Name], u)
+			u.each(func(t *owner) { t.serves = true })
 		}
 	}
 	unexplained, loose := map[*owner]int{}, map[*owner]int{}

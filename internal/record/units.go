@@ -266,7 +266,7 @@ func (a *account) record(t *owner, common *account) *Test {
 		if a.toOutside != nil && a.toOutside.window <= t.run.Last {
 			t.runAlways("it may use an earlier test's connection to a service that the test binary does not serve")
 		}
-		if a.toOthers != nil && a.toOthers.window <= t.run.Last {
+		if a.toOthers != nil && a.toOthers.window <= t.run.Last && !t.serves {
 			t.changed(Listeners, probe.Changed)
 		}
 	}

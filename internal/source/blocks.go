@@ -3,6 +3,7 @@ package source
 import (
 	"go/ast"
 	"go/token"
+	"hash/crc32"
 	"slices"
 	"strconv"
 
@@ -72,7 +73,7 @@ func (s *summarizer) finish(p *piece, end token.Pos) Code {
 }
 
 func (s *summarizer) closeBlock(p *piece, end token.Pos) {
-	s.Blocks = append(s.Blocks, Block{Code: s.finish(p, end), Part: uint32(digest.Strings(p.path)), Probe: p.probe})
+	s.Blocks = append(s.Blocks, Block{Code: s.finish(p, end), Part: crc32.ChecksumIEEE([]byte(p.path)), Probe: p.probe})
 }
 
 // body reads the body of a function or a function literal.

@@ -28,9 +28,16 @@ type summarizer struct {
 }
 
 // Summarize reads one file. It fails if the file does not parse.
-func Summarize(name string, src []byte) (*Summary, error) {
+func Summarize(name string, src []byte) (*Summary, error) { return summarize(name, src, false) }
+
+// summarize, if it only skims, leaves out methods and gives hashes that mean nothing.
+func summarize(name string, src []byte, skim bool) (*Summary, error) {
+	mode := parser.ParseComments
+	if skim {
+		mode = 0
+	}
 	fset := token.NewFileSet()
-	syntax, err := parser.ParseFile(fset, name, src, parser.ParseComments)
+	syntax, err := parser.ParseFile(fset, name, src, mode)
 	if list, ok := errors.AsType[scanner.ErrorList](err); ok {
 		// Go 1.27 has generic methods, which an older parser reads well but complains of.
 		err = slices.DeleteFunc(list, func(e *scanner.Error) bool { return e.Msg == "method must have no type parameters" }).Err()
@@ -40,10 +47,12 @@ func Summarize(name string, src []byte) (*Summary, error) {
 	}
 	s := &summarizer{
 		Summary: &Summary{Package: syntax.Name.Name, Language: syntax.GoVersion},
-		syntax:  syntax, file: fset.File(syntax.Pos()), lexemes: scan(src),
+		syntax:  syntax, file: fset.File(syntax.Pos()),
 		isTest: strings.HasSuffix(name, "_test.go"), refs: map[Ref]int{},
 	}
-	s.PackageEnd = s.offset(syntax.Name.End())
+	if !skim {
+		s.lexemes = scan(src)
+	}
 	s.Tokens = s.lexemes.hash(new(digest.Builder), Span{End: len(src)}, nil).Sum()
 	for _, x := range s.lexemes {
 		if x.kind == token.COMMENT && strings.HasPrefix(x.text, "//go:linkname") {
@@ -54,7 +63,9 @@ func Summarize(name string, src []byte) (*Summary, error) {
 	for _, decl := range syntax.Decls {
 		switch decl := decl.(type) {
 		case *ast.FuncDecl:
-			s.function(decl)
+			if !skim || decl.Recv == nil {
+				s.function(decl)
+			}
 		case *ast.GenDecl:
 			s.group(decl)
 		}

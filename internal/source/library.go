@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/winnow/winnow/internal/digest"
@@ -77,15 +78,13 @@ var effectsByText = map[string]Effect{
 	"runtime.Caller": Positions, "runtime.FuncForPC(": Positions, "debug.Stack(": Positions,
 	"runtime.Stack(": Positions | Goroutines, "runtime.NumGoroutine(": Goroutines,
 	"testing.AllocsPerRun(": Allocations, "os.Setenv(": SetsEnv, "os.Chdir(": SetsFolder,
+	"net.Dial": Talks, "tls.Dial": Talks, "http.Client": Talks, "http.Default": Talks, "http.Get(": Talks, "http.Post": Talks, "sql.DB": Talks,
 }
 
 func (p *Package) textEffects() Effect {
 	var effects Effect
 	if len(p.CgoFiles) > 0 {
 		effects |= Unobserved
-	}
-	if slices.Contains(p.Imports, "net") || slices.Contains(p.Imports, "net/http") || slices.Contains(p.Imports, "database/sql") {
-		effects |= Talks
 	}
 	helpsTests := slices.Contains(p.Imports, "testing")
 	for _, name := range p.GoFiles {
@@ -103,16 +102,19 @@ func (p *Package) textEffects() Effect {
 	return effects
 }
 
+var plainFunction = regexp.MustCompile(`\nfunc [^(]`)
+
 // findChangers finds the exported functions that assign to a variable of the package, themselves
 // or through other functions, and those that hand their work to a default instance.
 func (l *libraryFacts) findChangers(p *Package) {
 	var files []*File
 	for _, name := range p.GoFiles {
 		src, _ := os.ReadFile(filepath.Join(p.Dir, name)) // the build reports a file that cannot be read
-		if bytes.Contains(src[:min(len(src), 1024)], []byte("Code generated")) && len(src) > 64<<10 {
-			continue // tables and unrolled code, which take long to read
+		if len(src) > 64<<10 && bytes.Contains(src[:4096], []byte("Code generated")) ||
+			!bytes.Contains(src, []byte("\nvar ")) && !plainFunction.Match(src) {
+			continue // tables, unrolled code and methods, which take long to read
 		}
-		if summary, err := Summarize(name, src); err == nil {
+		if summary, err := summarize(name, src, true); err == nil {
 			files = append(files, p.newFile(p.ImportPath, name, summary))
 		}
 	}

@@ -21,14 +21,13 @@ const Revision = "1"
 
 // A Summary is all that winnow needs to know of one Go file. It depends on nothing but the file's bytes.
 type Summary struct {
-	_          struct{} `cbor:",toarray"`
-	Package    string
-	PackageEnd int // offset just past the package clause
-	Language   string
-	Tokens     digest.Sum // the code, and the comments that the compiler or vet reads
-	Preamble   digest.Sum // cgo's
-	Linknames  digest.Sum // zero if there are none
-	Exports    bool       // C code may call into the file
+	_         struct{} `cbor:",toarray"`
+	Package   string
+	Language  string
+	Tokens    digest.Sum // the code, and the comments that the compiler or vet reads
+	Preamble  digest.Sum // cgo's
+	Linknames digest.Sum // zero if there are none
+	Exports   bool       // C code may call into the file
 
 	Imports []Import
 	Refs    []Ref

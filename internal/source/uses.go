@@ -210,7 +210,7 @@ func (s *summarizer) refOf(e ast.Expr) (Ref, bool) {
 // isFree relies on the parser's resolution of names. Where that needs types, as for the keys
 // of a composite literal, the parser leaves the name free, which only adds a dependency.
 func (s *summarizer) isFree(id *ast.Ident) bool {
-	return id.Name != "_" && (id.Obj == nil || id.Obj == s.syntax.Scope.Lookup(id.Name)) //nolint:staticcheck // see above
+	return id.Name != "_" && (id.Obj == nil || id.Obj == s.syntax.Scope.Lookup(id.Name))
 }
 
 // mayBeImport guesses from the file alone whether a free name is an import's.

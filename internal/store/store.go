@@ -21,7 +21,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/fxamacker/cbor/v2"
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/winnow/winnow/internal/digest"
 )
@@ -134,13 +134,6 @@ func (s *Store) Add(key, tag digest.Sum, value any) {
 	}
 }
 
-// Forget removes the history under key.
-func (s *Store) Forget(key digest.Sum) {
-	for _, v := range s.Versions(key) {
-		_ = os.Remove(v.path) // a store that cannot be changed is reported by Err
-	}
-}
-
 const historySuffix = "-h"
 
 func (s *Store) path(key digest.Sum) string {
@@ -158,7 +151,7 @@ func (s *Store) read(path string, value any) bool {
 	if err != nil || len(data) < 4 || binary.BigEndian.Uint32(data) != checksum(path, data[4:]) {
 		return false
 	}
-	if data, err = s2.Decode(nil, data[4:]); err != nil || Decode(data, value) != nil {
+	if data, err = snappy.Decode(nil, data[4:]); err != nil || Decode(data, value) != nil {
 		return false
 	}
 	markUsed(path)
@@ -168,7 +161,7 @@ func (s *Store) read(path string, value any) bool {
 func (s *Store) write(path string, value any) bool {
 	data, err := Encode(value)
 	if err == nil {
-		body := s2.Encode(nil, data)
+		body := snappy.Encode(nil, data)
 		data = append(binary.BigEndian.AppendUint32(nil, checksum(path, body)), body...)
 		err = writeAtomically(path, data)
 	}

@@ -73,10 +73,6 @@ func TestHistory(t *testing.T) {
 	if got := history(); len(got) != versionsKept || got[0] != 2*versionsKept-1 {
 		t.Errorf("got %v, want the last %d", got, versionsKept)
 	}
-	s.Forget(1)
-	if got := history(); len(got) > 0 {
-		t.Errorf("got %v after Forget", got)
-	}
 }
 
 func TestReadersNeverSeeHalfAnEntry(t *testing.T) {

@@ -59,8 +59,8 @@ func layoutOf(t reflect.Type) *layout {
 		l.plain = l.elem.plain
 	case reflect.Struct:
 		plain := true
-		for i := range t.NumField() {
-			f := field{t.Field(i).Offset, layoutOf(t.Field(i).Type)}
+		for declared := range t.Fields() {
+			f := field{declared.Offset, layoutOf(declared.Type)}
 			l.fields, plain = append(l.fields, f), plain && f.plain
 		}
 		l.plain = plain

@@ -1,0 +1,63 @@
+package record
+
+import (
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// Probes knows what the probes of one binary stand for.
+type Probes struct {
+	program   *source.Program
+	files     map[uint64]*probedFile
+	entrusted map[string][]string
+}
+
+type probedFile struct {
+	*source.File
+	blocks    [][]site // by probe
+	variables []source.Variable
+}
+
+// A site is a block in its declaration.
+type site struct {
+	*source.Block
+	in *source.Declaration
+}
+
+// NewProbes indexes a binary's probes.
+func NewProbes(program *source.Program) *Probes {
+	p := &Probes{program, map[uint64]*probedFile{}, program.Entrusted()}
+	for _, f := range program.Files() {
+		p.files[f.ID] = &probedFile{File: f, variables: f.Variables()}
+	}
+	return p
+}
+
+func (f *probedFile) sites(number int) []site {
+	if f.blocks == nil {
+		f.blocks = make([][]site, len(f.Probes))
+		for _, d := range f.Declarations {
+			for i, b := range d.Blocks() {
+				f.blocks[b.Probe] = append(f.blocks[b.Probe], site{&d.Blocks()[i], d})
+			}
+		}
+	}
+	return f.blocks[number]
+}
+
+// Watches says which probes to take as a sign that each variable was used.
+func (p *Probes) Watches() []probe.Watch {
+	users := map[string][]probe.Site{}
+	for _, f := range p.files {
+		p.program.VariableUses(f.File, func(key string, b *source.Block) {
+			users[key] = append(users[key], probe.Site{File: f.ID, Index: b.Probe})
+		})
+	}
+	var watches []probe.Watch
+	for _, f := range p.files {
+		for i, v := range f.variables {
+			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "" || p.entrusted[v.Keys[0]] != nil, Probes: users[v.Keys[0]]})
+		}
+	}
+	return watches
+}
