@@ -33,6 +33,8 @@ const (
 	// roundsBeforeWhole is how many runs may each turn up more affected tests before all of them run.
 	roundsBeforeWhole = 2
 
+	maxLinger = time.Second
+
 	// maxSkipPattern keeps the binary's command line within what every system allows.
 	maxSkipPattern = 24 << 10
 )
@@ -135,7 +137,7 @@ func (e *execution) observe(ctx context.Context, b binary) (*record.Observation,
 	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
 	s := e.suite
 	probes := record.NewProbes(s.program())
-	err := probe.Prepare(b.path, probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Watches: probes.Watches()})
+	err := probe.Prepare(b.path, probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()})
 	result := e.start(ctx, b)
 	var trace *probe.Trace
 	if err == nil {
@@ -145,6 +147,20 @@ func (e *execution) observe(ctx context.Context, b binary) (*record.Observation,
 		return new(record.Observation), result
 	}
 	return probes.Observe(trace, result, s.inputs), result
+}
+
+// linger is how long the skipped tests would have let an edited goroutine go on after its own test.
+func (s *suite) linger() time.Duration {
+	var skipped time.Duration
+	edited := false
+	for _, t := range s.tests {
+		if t.selected {
+			edited = edited || t.forecast != nil && t.forecast.spawns
+		} else if edited && t.allowed && t.record != nil {
+			skipped += max(seconds(t.record.Elapsed), time.Millisecond)
+		}
+	}
+	return min(skipped, maxLinger)
 }
 
 // take makes a run's results the tests' own.

@@ -12,7 +12,10 @@ import (
 //
 // It need not be right. What the test really does is checked after the run, and a miss costs a
 // second build and run. It decides how seldom that happens, and how many tests run for nothing.
-type forecast struct{ reads, writes []string }
+type forecast struct {
+	reads, writes []string
+	spawns        bool // the edit may be in a goroutine that it leaves running
+}
 
 func (s *suite) forecastOf(t *test) *forecast {
 	r := t.best()
@@ -34,10 +37,11 @@ type foresight struct {
 	ran           map[*source.Block]bool
 	entered       source.Set
 	reads, writes map[string]bool
+	spawns        bool
 }
 
 func (s *suite) foresee(t *test, r *record.Test) *forecast {
-	f := &foresight{s.program(), map[*source.Block]bool{}, source.Set{}, map[string]bool{}, map[string]bool{}}
+	f := &foresight{program: s.program(), ran: map[*source.Block]bool{}, entered: source.Set{}, reads: map[string]bool{}, writes: map[string]bool{}}
 	edited := source.Set{}
 	values := map[[2]string]bool{} // constants, variables and inputs that changed
 	if r != nil && r.Units != nil {
@@ -45,10 +49,13 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		start := from.byName[""].Units
 		r.Units.Iterate(func(id uint32) bool {
 			switch d, b := from.block(id); {
-			case d == nil:
-				if u := from.Units[id]; !from.unitHolds(id) && from.isValue(u) {
+			case d == nil && !from.unitHolds(id):
+				u := from.Units[id]
+				if from.isValue(u) {
 					values[[2]string{u.Scope, u.Name}] = true
 				}
+				f.spawns = f.spawns || u.Kind == source.WholeUnit && slices.Contains(r.Writes, record.Goroutines)
+			case d == nil:
 			case !from.unitHolds(id):
 				f.entered[d], edited[d] = true, true
 			default:
@@ -95,6 +102,10 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 	}
 	if len(edited) > 0 && r.Effects&source.Spawns != 0 {
 		f.writes[record.Goroutines] = true
+		// Waiting tells nothing where some goroutine never ends anyway.
+		f.spawns = f.spawns || !slices.ContainsFunc(s.tests, func(other *test) bool {
+			return other.last != nil && slices.Contains(other.last.Writes, record.Goroutines)
+		})
 	}
 
 	// An edit can stop a test from putting back what it changes for a while.
@@ -122,7 +133,7 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 			f.add(f.writes, libraries)
 		}
 	}
-	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes))}
+	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes)), f.spawns}
 }
 
 func editedToStore(edited source.Set, ran map[*source.Block]bool) source.Set {
@@ -178,7 +189,7 @@ func (f *foresight) call(d *source.Declaration, likely bool) {
 func (f *foresight) note(facts *source.Facts, likely bool) {
 	if f.add(f.writes, record.MayWrite(facts)); likely {
 		if facts.Effects&source.Spawns != 0 {
-			f.writes[record.Goroutines] = true
+			f.writes[record.Goroutines], f.spawns = true, true
 		}
 		f.add(f.reads, facts.Reads)
 	}

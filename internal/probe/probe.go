@@ -20,6 +20,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 )
 
 //go:embed guest/*.go
@@ -58,7 +59,8 @@ type Watch struct {
 // A Plan is what the guest needs to know before the first test.
 type Plan struct {
 	Tests      int
-	KeepStderr bool // undo the testing package's merging of standard error into standard output
+	KeepStderr bool          // undo the testing package's merging of standard error into standard output
+	Linger     time.Duration // how long to wait, before exiting, for goroutines that tests left running
 	Watches    []Watch
 }
 
@@ -79,6 +81,7 @@ func (p Plan) encode() []byte {
 		}
 	}
 	flag(p.KeepStderr)
+	number(int(p.Linger))
 	number(p.Tests)
 	number(len(p.Watches))
 	for _, w := range p.Watches {

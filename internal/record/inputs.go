@@ -29,6 +29,7 @@ const (
 	wholeEnvironment = "*"
 
 	settingVerbose    = "-v"
+	settingLocation   = "the path of the checkout"
 	settingTimeout    = "-timeout"
 	settingProcessors = "the number of processors"
 	settingUser       = "the user"
@@ -110,6 +111,8 @@ func (in *Inputs) hash(u source.Unit) digest.Sum {
 		}
 	case u.Name == settingVerbose && (in.args.Verbose || in.args.JSON):
 		return 1
+	case u.Name == settingLocation:
+		return digest.Strings(in.Path(source.Unit{Scope: u.Scope}))
 	case u.Name == settingTimeout:
 		return digest.Sum(in.args.Timeout)
 	case u.Name == settingProcessors:

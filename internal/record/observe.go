@@ -24,6 +24,7 @@ type owner struct {
 	run    *probe.Run // nil for the start and the end
 	decls  []*source.Declaration
 	sites  []site
+	whole  []*source.Declaration // it depends on all of these, run or not
 	has    map[*source.Block]bool
 	inputs map[source.Unit]bool
 	reads  map[string]bool
@@ -235,6 +236,10 @@ func (o *observer) chargeLeftovers() {
 		for _, s := range t.sites {
 			if o.program.Facts(s.in, &s.Code).Effects&effects != 0 {
 				spawners = append(spawners, s.in)
+				if t.run != nil && t.run.LeftRoutines {
+					// The binary may have exited before the goroutine got far.
+					t.whole = append(append(t.whole, s.in), o.program.Callees(s.in, &s.Code)...)
+				}
 			}
 		}
 		if len(spawners) > 0 && t.run != nil && !t.run.Parallel && t.run.LeftRoutines {

@@ -260,6 +260,13 @@ func (a *account) record(t *owner, common *account) *Test {
 			}
 		}
 	}
+	for _, d := range t.whole {
+		a.add(d.WholeUnit())
+	}
+	// A test that asks where it is, and not in order to find a file, may care what the answer is.
+	if t.run != nil && a.effects&source.Location != 0 && !t.reads[AnyFile] {
+		a.add(a.inputs.unit(SettingUnit, a.program.Target.Module.Path, settingLocation))
+	}
 	a.close(t)
 	if a.effects&source.Talks != 0 && t.run != nil {
 		// Connections are pooled, so only the first test to use one is seen to dial.

@@ -13,6 +13,7 @@ const (
 	Impure        Effect = 1 << iota // uses a library that may keep state, or read the time zone
 	Unobserved                       // reaches outside the process by a way that has no hook
 	Positions                        // looks at file names, line numbers or function names
+	Location                         // asks for the path of its folder or its source
 	TagsLogs                         // has a logger add positions to its messages
 	Talks                            // may use a connection that is open already
 	Deadline                         // asks how long the tests may take
@@ -87,6 +88,7 @@ var standardEffects = map[string]map[Effect]string{
 	"net/rpc":           {changesState: "Register* HandleHTTP DefaultServer", Talks: "Client Dial*"},
 	"os/signal":         {changesState: "*"},
 	"os/user":           {Unobserved: "*"},
+	"path/filepath":     {Location: "Abs"},
 	"plugin":            {Unobserved: "*"},
 	"runtime/debug":     {Positions: "Stack PrintStack", changesState: "Set*", Unobserved: "ReadBuildInfo", Allocations: "ReadGCStats"},
 	"runtime/metrics":   {Allocations | Goroutines: "*"},
@@ -95,13 +97,13 @@ var standardEffects = map[string]map[Effect]string{
 	"time":              {Schedules: "AfterFunc"},
 	"os": {
 		Environ: "Environ", Unobserved: "Readlink Symlink Link", Identity: "Getuid Geteuid Getgid Getegid Getgroups",
-		SetsEnv: "Setenv Unsetenv Clearenv", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
+		SetsEnv: "Setenv Unsetenv Clearenv", Location: "Getwd", SetsFolder: "Chdir", MakesTemp: "MkdirTemp CreateTemp",
 		WritesFiles:                 "WriteFile Create OpenFile Chmod Truncate CopyFS",
 		WritesFiles | ArrangesFiles: "Mkdir MkdirAll", WritesFiles | RemovesFiles: "Remove*",
 		WritesFiles | ArrangesFiles | RemovesFiles: "Rename",
 	},
 	"runtime": {
-		Positions: "Caller* FuncForPC", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
+		Positions: "Callers* FuncForPC", Positions | Location: "Caller", Positions | Goroutines: "Stack GoroutineProfile", Goroutines: "NumGoroutine",
 		Allocations: "ReadMemStats MemProfile", Processors: "NumCPU GOMAXPROCS",
 		Schedules: "SetFinalizer AddCleanup", changesState: "SetBlock* SetMutex*",
 	},

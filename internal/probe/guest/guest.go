@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"runtime"
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -35,6 +36,9 @@ var (
 	open     int         // tests that have begun and not ended
 	begun    int
 	stderr   *os.File
+
+	linger            time.Duration
+	goroutinesAtFirst int
 )
 
 func init() {
@@ -106,6 +110,7 @@ func begin(name string) int {
 	lock()
 	defer unlock()
 	if begun == 0 {
+		goroutinesAtFirst = runtime.NumGoroutine() - 1
 		readPlan()
 	}
 	endWindow(true)
@@ -125,6 +130,10 @@ func end(number int, parallel bool) {
 }
 
 func exit() {
+	// Skipped tests would have given the goroutines that are still running time to go wrong.
+	for deadline := time.Now().Add(linger); open == 0 && runtime.NumGoroutine() > goroutinesAtFirst && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 	lock()
 	defer unlock()
 	endWindow(false)

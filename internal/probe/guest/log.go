@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync/atomic"
 	"syscall"
+	"time"
 	_ "unsafe" // for linkname
 )
 
@@ -106,6 +107,7 @@ func readPlan() {
 	if next() == 1 && os.Stderr == os.Stdout {
 		os.Stderr = stderr // the testing package joins them for -json, which the user did not ask for
 	}
+	linger = time.Duration(next())
 	marks = make([]mark, next())
 	byID := map[uint64]*file{}
 	for f := files; f != nil; f = f.next {
