@@ -45,7 +45,7 @@ func (e *execution) confirm(ctx context.Context) bool {
 		end = max(end, s.laterKinds())
 	}
 	for i, t := range s.tests {
-		t.selected = t.allowed && i < end
+		t.selected, t.spare = t.allowed && i < end, nil
 	}
 	s.keepAll = s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() == nil || t.best().Units == nil })
 	b, ok := e.rebuild(ctx, false)

@@ -18,6 +18,7 @@ type outcome struct {
 	runner.Test
 	whole        bool // every test before it ran too
 	changedFiles bool
+	spared       []string // subtests that stand in it from their record
 }
 
 // An execution takes one suite from its first binary to its report.
@@ -32,6 +33,9 @@ type execution struct {
 const (
 	// roundsBeforeWhole is how many runs may each turn up more affected tests before all of them run.
 	roundsBeforeWhole = 2
+
+	// worthDividing is the seconds that a test must take for its subtests to get records of their own.
+	worthDividing = 0.05
 
 	maxLinger = time.Second
 
@@ -88,7 +92,7 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 				continue
 			}
 		}
-		whole := !slices.ContainsFunc(s.tests, func(t *test) bool { return t.allowed && !t.selected && !t.isMain() })
+		whole := !slices.ContainsFunc(s.tests, func(t *test) bool { return t.allowed && !t.selected && !t.isMain() || len(t.spare) > 0 })
 		e.keep(s, b)
 		seen, result := e.observe(ctx, b)
 		if seen.StartedSelf && b.pruned && ctx.Err() == nil {
@@ -123,7 +127,7 @@ func (e *execution) skipped(b binary) []string {
 }
 
 func (e *execution) start(ctx context.Context, b binary) *runner.Result {
-	job := runner.Job{Tool: e.Tool, Args: e.Args, Binary: b.path, Dir: e.suite.pkg.Dir, Skip: e.skipped(b)}
+	job := runner.Job{Tool: e.Tool, Args: e.Args, Binary: b.path, Dir: e.suite.pkg.Dir, Skip: e.skipped(b), Spared: e.suite.spared()}
 	var stop func()
 	job.Watch, stop = e.printer.watch()
 	e.last = job.Execute(ctx)
@@ -180,7 +184,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 			}
 			continue
 		}
-		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name]}
+		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name], t.spare}
 		// A valid record that passed again stays, so that whoever relies on its version still can.
 		keep := t.record != nil && t.record.Passed() && got.Verdict == t.record.Verdict && !t.stale
 		if t.fresh = t.fresh || !keep; keep {
@@ -191,7 +195,11 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		if r == nil {
 			r = &record.Test{Name: t.name}
 		}
-		r.Verdict, r.Elapsed, t.record = got.Verdict, got.Elapsed, r
+		t.complete(r)
+		r.Verdict, r.Elapsed, t.record = got.Verdict, got.Elapsed+t.sparedTime(), r
+		if r.Elapsed < worthDividing {
+			r.Frame, r.Subtests = nil, nil
+		}
 		if r.Verdict == "" {
 			r.Verdict = runner.Fail
 		}

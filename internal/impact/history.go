@@ -102,13 +102,15 @@ func newPast(owner *suite, stored *record.Suite) *past {
 }
 
 // holds reports whether every unit of a record still has its hash.
-func (p *past) holds(t *record.Test) bool {
-	if t.Units.Intersects(p.unknown) {
-		for _, id := range roaring.And(t.Units, p.unknown).ToArray() {
+func (p *past) holds(t *record.Test) bool { return p.allHold(t.Units) }
+
+func (p *past) allHold(units *roaring.Bitmap) bool {
+	if units.Intersects(p.unknown) {
+		for _, id := range roaring.And(units, p.unknown).ToArray() {
 			p.unitHolds(id)
 		}
 	}
-	return !t.Units.Intersects(p.broken)
+	return !units.Intersects(p.broken)
 }
 
 func (p *past) unitHolds(id uint32) bool {

@@ -38,7 +38,7 @@ type need struct {
 // After a run, it selects those that the run has shown to need it.
 func (s *suite) plan() {
 	for _, t := range s.tests {
-		t.selected = false
+		t.selected, t.spare = false, nil
 	}
 	if s.Args.Count != 0 && s.afterRun == nil {
 		s.selectAll(fmt.Sprintf("-count=%d runs everything", s.Args.Count))
@@ -124,6 +124,10 @@ func (t *test) best() *record.Test {
 
 // choose finds a record that can stand for the test, or else selects it.
 func (p *pass) choose(t *test) {
+	if t.incomplete {
+		t.selected, t.reason = true, because("its subtests may now affect one another")
+		return
+	}
 	if t.result != nil {
 		if t.record != nil {
 			t.reason = p.conflict(t, t.record, false)
@@ -156,6 +160,7 @@ func (p *pass) choose(t *test) {
 	if t.reason == nil {
 		t.reason = because("it has no record")
 	}
+	t.spare = p.spare(t)
 }
 
 // judge says why a record cannot stand for its test, if so, and whether that settles it for older records too.

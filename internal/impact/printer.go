@@ -181,7 +181,7 @@ func (e *execution) report() {
 	var saved float64
 	for _, t := range s.tests {
 		if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
-			ran++
+			ran, saved = ran+1, saved+t.sparedTime()
 		} else if t.result == nil && t.allowed && t.record != nil && !t.isMain() {
 			reused, saved = reused+1, saved+t.record.Elapsed
 		}

@@ -164,6 +164,9 @@ func (s *Session) Choices() []Choice {
 					c.Class = New
 				}
 			}
+			if len(t.spare) > 0 {
+				c.Reason.Text += fmt.Sprintf("; %d of its %d subtests are reusable", len(t.spare), len(t.last.Subtests))
+			}
 			if t.allowed && !t.isMain() {
 				choices = append(choices, c)
 			}

@@ -61,6 +61,9 @@ type test struct {
 	stale    bool          // it is selected because its record will not do, and not as set-up
 	reason   func() Reason // worked out only if someone asks
 	forecast *forecast
+
+	spare      []string // subtests that need not run with it
+	incomplete bool     // it ran without them, and should not have
 }
 
 func (t *test) isMain() bool { return t.name == "" }
@@ -141,7 +144,7 @@ func (s *suite) addTest(name string, marked bool) {
 
 func (s *suite) selectAll(why string) {
 	for _, t := range s.tests {
-		if t.allowed && (!t.selected || s.plain != "") {
+		if t.spare = nil; t.allowed && (!t.selected || s.plain != "") {
 			t.selected, t.reason = true, because(why)
 		}
 	}

@@ -7,8 +7,9 @@
 //	A                            a process starts
 //	B goroutines name            a test begins; tests are numbered in this order
 //	E test parallel goroutines   a test ends
+//	b name, e, g                 a subtest begins; it ends; its test's subtests are entangled
 //	X                            the process exits
-//	H file probe...              probes fired since the previous B, E or X
+//	H file probe...              probes fired since the previous of those
 //	V how file variable          a variable changed since then
 //	N how name                   so did an environment variable, or the working folder
 //	letter test+1 once name ...  an input: see [InputKind]
@@ -33,6 +34,7 @@ const Folder = "winnow_probe"
 const (
 	Register     = "winnow.register"
 	BeginTest    = "winnow.beginTest"
+	BeginSubtest = "winnow.beginSubtest"
 	BeginExample = "winnow.beginExample"
 	EndExample   = "winnow.endExample"
 )

@@ -22,7 +22,16 @@ type Run struct {
 	First, Last  int  // its windows
 	LeftRoutines bool // there were more goroutines after it than before
 
+	Subtests  []Subtest
+	Entangled bool // they may affect one another, or were not worth following
+
 	goroutines int
+}
+
+// A Subtest is a stretch of the hits in its test's first window.
+type Subtest struct {
+	Name             string
+	FirstHit, EndHit int
 }
 
 // A Window is the time between two boundaries: a test beginning or ending, or the process exiting.
@@ -136,6 +145,8 @@ func (r *reader) read(kind byte, f *fields) {
 			run.Ended, run.Last, run.Parallel, run.LeftRoutines = true, len(r.Windows)-1, f.int() == 1, f.int() > run.goroutines
 		}
 		r.Windows = append(r.Windows, new(Window))
+	case 'b', 'e', 'g':
+		r.Runs[len(r.Runs)-1].noteSubtest(kind, f.text(), len(w.Hits))
 	case 'X':
 		if pid == r.root {
 			r.Exited = true
@@ -166,6 +177,17 @@ func (r *reader) read(kind byte, f *fields) {
 		} else {
 			w.Inputs = append(w.Inputs, in)
 		}
+	}
+}
+
+func (r *Run) noteSubtest(kind byte, name string, hits int) {
+	switch last := len(r.Subtests) - 1; {
+	case kind == 'b':
+		r.Subtests = append(r.Subtests, Subtest{name, hits, hits})
+	case kind == 'e' && last >= 0:
+		r.Subtests[last].EndHit = hits
+	default:
+		r.Entangled = true
 	}
 }
 

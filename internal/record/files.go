@@ -26,6 +26,9 @@ func (o *observer) chargeFiles(files map[string][]use) {
 			continue
 		case isTemp && !root.module && randomName.MatchString(top) && !o.predates(top) && !o.predates(path):
 			scratch[top] = append(scratch[top], uses...)
+			for _, u := range uses {
+				u.each(func(t *owner) { t.outside = true })
+			}
 			continue
 		}
 

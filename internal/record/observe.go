@@ -34,6 +34,7 @@ type owner struct {
 	effects source.Effect // of its first so many sites
 	summed  int
 
+	outside    bool // it used the network, a process or a scratch file
 	serves     bool // it opened a listener of its own
 	startsSelf bool
 	borrowed   []string // files that it found absent, and left so

@@ -54,6 +54,9 @@ func (o *observer) chargeInputs() {
 	for i, w := range o.trace.Windows {
 		for _, in := range w.Inputs {
 			u := use{in, i, o.ownersOf(i, in.Run)}
+			if in.Kind != probe.Getenv && in.Kind != probe.Open && in.Kind != probe.Stat {
+				u.each(func(t *owner) { t.outside = true })
+			}
 			switch {
 			case in.Kind == probe.Getenv && !isShellNoise(in.Name):
 				o.depend(u, o.inputs.unit(EnvUnit, "", in.Name))

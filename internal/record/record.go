@@ -48,6 +48,10 @@ type Test struct {
 	Sum    digest.Sum      `cbor:",omitempty"` // of those units
 	Always string          `cbor:",omitempty"` // why they do not tell the whole story
 
+	// If its subtests can be skipped one by one, Units is the frame and all of theirs.
+	Frame    *roaring.Bitmap `cbor:",omitempty"`
+	Subtests []Subtest       `cbor:",omitempty"`
+
 	Parallel bool     `cbor:",omitempty"`
 	Reads    []uint32 `cbor:",omitempty"` // state units
 	Writes   []string `cbor:",omitempty"` // keys of state that it left changed,
@@ -138,7 +142,6 @@ func (s *Suite) intern(u source.Unit) uint32 {
 func Gather(target *source.Package, tests []*Test, holds func(*Suite, uint32) bool) *Suite {
 	s := &Suite{Source: target.Source(), Scopes: map[string]digest.Sum{}, Stale: roaring.New()}
 	moved := map[*Suite][]uint32{} // new numbers, plus one
-	var ids []uint32
 	for _, old := range tests {
 		from, t := old.Suite, *old
 		t.Suite, s.Tests = s, append(s.Tests, &t)
@@ -166,9 +169,13 @@ func Gather(target *source.Package, tests []*Test, holds func(*Suite, uint32) bo
 			}
 			return ids
 		}
-		ids = slices.Grow(ids[:0], int(t.Units.GetCardinality()))[:t.Units.GetCardinality()]
-		t.Units.ManyIterator().NextMany(ids)
-		t.Units, t.Reads = bitmapOf(move(ids)), move(slices.Clone(t.Reads))
+		t.Units, t.Reads = bitmapOf(move(t.Units.ToArray())), move(slices.Clone(t.Reads))
+		if t.Frame != nil {
+			t.Frame, t.Subtests = bitmapOf(move(t.Frame.ToArray())), slices.Clone(t.Subtests)
+			for i, sub := range t.Subtests {
+				t.Subtests[i].Units = bitmapOf(move(sub.Units.ToArray()))
+			}
+		}
 	}
 	return s
 }

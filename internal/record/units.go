@@ -304,5 +304,6 @@ func (a *account) record(t *owner, common *account) *Test {
 			r.Restores = append(r.Restores, key)
 		}
 	}
+	a.divide(r, t, common)
 	return r
 }

@@ -25,6 +25,9 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 		for _, block := range d.Blocks() {
 			live[block.Probe] = true
 		}
+		for _, s := range d.Subtests {
+			b.Insert(s.At, "_winnowSubtest("+strings.Join(append([]string{s.Holder}, s.Shared...), ", &")+");")
+		}
 		switch {
 		case d.Runs && d.Kind == source.Example:
 			b.Insert(d.Body.Start, fmt.Sprintf("defer _winnowEndExample(_winnowExample(%q));", d.Key))
@@ -90,6 +93,7 @@ func companion(files []*source.File, race bool) (name string, text []byte) {
 		}
 		text = fmt.Appendf(text, "import _ %q\n", ProbePath(first.Package))
 		link("_winnowTest", probe.BeginTest, "(interface{}, string)")
+		link("_winnowSubtest", probe.BeginSubtest, "(interface{}, ...interface{})")
 		link("_winnowExample", probe.BeginExample, "(string) int")
 		link("_winnowEndExample", probe.EndExample, "(int)")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,8 +21,15 @@ type Job struct {
 	Args   *gotool.Args
 	Binary string
 	Dir    string
-	Skip   []string    // top-level tests that are in the binary and must not run
-	Watch  func(Event) // if set, sees each event as it happens
+	Skip   []string          // top-level tests that are in the binary and must not run
+	Spared map[string]Spared // by test
+	Watch  func(Event)       // if set, sees each event as it happens
+}
+
+// Spared are subtests that must not run, and the events that stand in for them just before their test ends.
+type Spared struct {
+	Subtests []string // full names
+	Events   []Event
 }
 
 // A Result is what a run printed.
@@ -53,9 +61,14 @@ func (j Job) Execute(ctx context.Context) *Result {
 	r := &Result{Tests: map[string]*Test{}, Binary: j.Binary, Began: time.Now()}
 	var latest *Test
 	p := &parser{marked: j.Tool.MarksErrors(), emit: func(e Event) {
-		r.add(e, &latest)
-		if j.Watch != nil {
-			j.Watch(e)
+		events := []Event{e}
+		if e.Kind == Frame && strings.HasPrefix(e.Output, "--- ") {
+			events = append(slices.Clip(j.Spared[e.Test].Events), e)
+		}
+		for _, e := range events {
+			if r.add(e, &latest); j.Watch != nil {
+				j.Watch(e)
+			}
 		}
 	}}
 	cmd := exec.Command(j.Binary, j.arguments()...)
@@ -103,6 +116,13 @@ func (j Job) arguments() []string {
 	skip := j.Args.Skip
 	if len(j.Skip) > 0 {
 		skip = strings.TrimPrefix(skip+"|^("+strings.Join(j.Skip, "|")+")$", "|")
+	}
+	for test, spared := range j.Spared {
+		var names []string
+		for _, name := range spared.Subtests {
+			names = append(names, regexp.QuoteMeta(strings.TrimPrefix(name, test+"/")))
+		}
+		skip = strings.TrimPrefix(skip+"|^"+test+"$/^("+strings.Join(names, "|")+")$", "|")
 	}
 	arguments := []string{"-test.paniconexit0", "-test.v=test2json"}
 	if skip != "" {

@@ -237,6 +237,7 @@ func (s *summarizer) function(fn *ast.FuncDecl) {
 	if decl.Kind == Example {
 		s.example(&decl, entry, fn.Body)
 	}
+	s.subtests(&decl, fn)
 	s.body(entry, fn.Body)
 	s.declare(decl, header, fn.Pos(), fn.Body.Pos(), fn.End())
 }

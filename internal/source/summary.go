@@ -155,5 +155,6 @@ type Decl struct {
 	Param            string // a test's parameter, if it has a usable name
 	ParamAt          Span   // where a name for it can go otherwise
 	Runs             bool   // go test runs it
-	Always           bool   // it is marked //winnow:always
+	Subtests         []Subtest
+	Always           bool // it is marked //winnow:always
 }

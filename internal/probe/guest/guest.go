@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"runtime"
 	"sync/atomic"
+	"testing"
 	"time"
 	"unsafe"
 )
@@ -85,8 +86,11 @@ func beginTest(value any, name string) {
 	}
 	number := begin(name)
 	label(number, name)
+	if t, ok := value.(*testing.T); ok {
+		followSubtests(t)
+	}
 	// The first cleanup runs last, after all subtests.
-	t.Cleanup(func() { end(number, reflect.ValueOf(value).Elem().FieldByName("isParallel").Bool()) })
+	t.Cleanup(func() { end(number, isParallel(value)) })
 }
 
 // beginExample is the first statement of each example, which defers endExample.

@@ -45,7 +45,7 @@ func layoutOf(t reflect.Type) *layout {
 		l.file = true
 		return l
 	case "sync.Pool", "time.Location", "regexp.Regexp", "strings.Replacer", "reflect.rtype",
-		"internal/abi.Type", "testing.common":
+		"internal/abi.Type", "testing.common", "testing.T", "github.com/stretchr/testify/suite.Suite":
 		l.ignore = true
 		return l
 	}
