@@ -36,6 +36,11 @@ func (b *bench) faults() error {
 	check := func(what string) {
 		want, got := b.command("go", "test", "-count=1", "-json"), b.command(b.winnow, "test", "-json")
 		wrong := differences(verdicts(want), verdicts(got))
+		for again := 0; again < 3 && len(wrong) > 0; again++ {
+			// A fault can make a test's verdict a matter of chance.
+			other := differences(verdicts(b.command("go", "test", "-count=1", "-json")), verdicts(got))
+			wrong = slices.DeleteFunc(wrong, func(difference string) bool { return !slices.Contains(other, difference) })
+		}
 		remarks := strings.Split(strings.TrimSpace(string(got.stderr)), "\n")
 		fmt.Printf("%s: exit %d, %s\n", what, want.status, remarks[len(remarks)-1])
 		if len(wrong) > 0 || want.status != got.status {
@@ -59,25 +64,28 @@ func (b *bench) faults() error {
 	return nil
 }
 
-// verdicts maps each package, test and subtest to how it ended.
+// verdicts maps each package, test and subtest to how it ended, or to "pause" if it is parallel and did not.
 func verdicts(o outcome) map[string]string {
 	found := map[string]string{}
 	for line := range bytes.Lines(o.stdout) {
 		var e struct{ Action, Package, Test string }
-		if json.Unmarshal(line, &e) == nil && slices.Contains([]string{"pass", "fail", "skip"}, e.Action) {
+		if json.Unmarshal(line, &e) == nil && slices.Contains([]string{"pause", "pass", "fail", "skip"}, e.Action) {
 			found[e.Package+" "+e.Test] = e.Action
 		}
 	}
 	return found
 }
 
-// differences compares verdicts. A subtest that only one side has is passed over, since names may be random.
+// differences compares verdicts. Two kinds are passed over if only one side has them: a subtest's, since names
+// may be random, and a parallel test's in a package that fails on both, since a panic ends whichever are running.
 func differences(want, got map[string]string) (wrong []string) {
 	both := maps.Clone(want)
 	maps.Copy(both, got)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		_, test, _ := strings.Cut(name, " ")
-		if want[name] != got[name] && (!strings.Contains(test, "/") || want[name] != "" && got[name] != "") {
+		pkg, test, _ := strings.Cut(name, " ")
+		lone := want[name] == "" || got[name] == ""
+		cut := (want[name] == "pause" || got[name] == "pause") && want[pkg+" "] == "fail" && got[pkg+" "] == "fail"
+		if want[name] != got[name] && !cut && (!lone || !strings.Contains(test, "/")) {
 			wrong = append(wrong, fmt.Sprintf("%s: %s, not %s", name, got[name], want[name]))
 		}
 	}
