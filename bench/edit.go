@@ -20,6 +20,7 @@ type edit struct {
 	src  []byte
 	span source.Span
 	text string
+	tail string // added to the file
 }
 
 func (e edit) String() string {
@@ -30,6 +31,7 @@ func (e edit) String() string {
 func (e edit) apply() error {
 	buffer := rewrite.NewBuffer(e.src)
 	buffer.Replace(e.span, e.text)
+	buffer.Insert(len(e.src), e.tail)
 	return errors.Join(os.WriteFile(e.path, buffer.Bytes(), 0o600), os.Chtimes(e.path, time.Time{}, time.Now().Add(-time.Minute)))
 }
 
@@ -89,8 +91,9 @@ func blockEdits(_ []byte, summary *source.Summary) (edits []edit) {
 }
 
 // harmless returns the edit with a statement that does nothing, and that no build has seen.
+// It must leave a mark in the machine code, or go test would find its cached result by the binary's content.
 func (e edit) harmless() edit {
-	e.text = fmt.Sprintf("_ = %d;", time.Now().UnixNano()%1e9)
+	e.text, e.tail = fmt.Sprintf("if neverTrue { panic(%d) };", time.Now().UnixNano()%1e9), "\nvar neverTrue bool\n"
 	return e
 }
 
