@@ -101,7 +101,7 @@ func (s *summarizer) list(p *piece, statements []ast.Stmt, end token.Pos) {
 		s.closeBlock(p, statements[i].End())
 		number++
 		probe, next := p.probe, statements[i+1].Pos()
-		if mayLeave(statements[i]) {
+		if !s.inKernel && mayLeave(statements[i]) {
 			probe = s.addProbe(Statement, next, next)
 		}
 		p = s.open(base+"."+strconv.Itoa(number), next, next)
@@ -137,11 +137,11 @@ func (s *summarizer) statement(p *piece, statement ast.Stmt) {
 		}
 	case *ast.ForStmt:
 		s.walk(p, n.Init, n.Cond, n.Post)
-		s.statement(p, n.Body)
+		s.loop(p, n.Body)
 	case *ast.RangeStmt:
 		s.walk(p, n.Key, n.Value, n.X)
 		s.rangeTargets(p, n)
-		s.statement(p, n.Body)
+		s.loop(p, n.Body)
 	case *ast.SwitchStmt:
 		s.walk(p, n.Init, n.Tag)
 		s.clauses(p, n.Body, s.casesAreSafe(n.Body))
@@ -153,6 +153,35 @@ func (s *summarizer) statement(p *piece, statement ast.Stmt) {
 	default:
 		s.walk(p, statement)
 	}
+}
+
+// loop reads a loop's body. One that only computes turns so fast that probes would show in its time,
+// so it gets them in its branches alone: the rest counts as run whenever the loop is reached.
+func (s *summarizer) loop(p *piece, body *ast.BlockStmt) {
+	if contains(body, mayWait) {
+		s.statement(p, body)
+		return
+	}
+	outer := s.inKernel
+	s.inKernel = true
+	first := s.open(s.child(p, body.Lbrace+1, body.Rbrace), body.Lbrace+1, body.Lbrace)
+	first.probe = p.probe
+	s.list(first, body.List, body.Rbrace)
+	s.inKernel = outer
+}
+
+// mayWait reports whether a node can hand control to other code.
+func mayWait(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.CallExpr:
+		name := dotted(n.Fun)
+		return !basicType.MatchString(name) && !slices.Contains([]string{"len", "cap", "min", "max", "append", "copy", "panic"}, name)
+	case *ast.UnaryExpr:
+		return n.Op == token.ARROW
+	case *ast.SendStmt, *ast.SelectStmt, *ast.FuncLit:
+		return true
+	}
+	return false
 }
 
 // clauses reads the body of a switch or select. If apart is set, the case expressions are not

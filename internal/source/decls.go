@@ -19,12 +19,13 @@ import (
 // A summarizer turns one parsed file into its Summary.
 type summarizer struct {
 	*Summary
-	syntax  *ast.File
-	file    *token.File
-	lexemes lexemes
-	isTest  bool
-	refs    map[Ref]int
-	done    int // the end of the previous declaration
+	syntax   *ast.File
+	file     *token.File
+	lexemes  lexemes
+	isTest   bool
+	refs     map[Ref]int
+	inKernel bool // inside a loop that calls nothing
+	done     int  // the end of the previous declaration
 }
 
 // Summarize reads one file. It fails if the file does not parse.
