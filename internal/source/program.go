@@ -184,6 +184,10 @@ func (p *Program) Facts(d *Declaration, code *Code) *Facts {
 			facts.Changes = append(facts.Changes, LibraryKey("net/http")) // its connections keep it from being watched
 		}
 	}
+	if !code.Stores() {
+		// Most code that names the default client only sends a request with it.
+		facts.Watched = slices.DeleteFunc(facts.Watched, func(key string) bool { return key == LibraryKey("net/http") })
+	}
 	return facts
 }
 
