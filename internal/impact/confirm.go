@@ -61,12 +61,19 @@ func (e *execution) doubtful(t *test) bool {
 	case t.failsAsBefore() && (e.last.Finished || !e.suite.main().allowed):
 		r.Confirmed = sum
 		return false
-	case !t.result.whole || r.Effects&source.Allocations != 0 || runner.Mentions(t.result.Events, probe.Folder+"/"):
+	case !t.result.whole || r.Effects&source.Allocations != 0 || e.probesMayHaveCrashed():
 		return true
 	default:
 		r.Confirmed = sum
 		return false
 	}
+}
+
+// probesMayHaveCrashed reports whether the run ended in a way that the guest's reading of memory could cause.
+func (e *execution) probesMayHaveCrashed() bool {
+	events := e.last.Events
+	return runner.Mentions(events, probe.Folder+"/") ||
+		!e.last.Finished && runner.Mentions(events, "fatal error: ") && !runner.Mentions(events, "fatal error: concurrent map")
 }
 
 var number = regexp.MustCompile(`0x[0-9a-f]+|\d+`)

@@ -85,10 +85,12 @@ type walk struct {
 	queue  []object
 }
 
-// An object is memory that a pointer leads to. It has no layout if its type is unknown.
+// An object is memory that a pointer leads to. If its type is unknown it has only an address, which
+// must never be kept as a pointer: the object may be free, and the collector aborts on finding one.
 type object struct {
 	at unsafe.Pointer
 	*layout
+	address uintptr
 }
 
 // maxDepth stops a slice or map that holds itself.
@@ -108,7 +110,7 @@ func hashValue(pointer any, limit int) (sum uint64, steps int, opaque bool) {
 	for len(w.queue) > 0 && !w.opaque {
 		o := w.queue[len(w.queue)-1]
 		if w.queue = w.queue[:len(w.queue)-1]; o.layout == nil {
-			w.sum += w.untyped(o.at)
+			w.sum += w.untyped(o.address)
 		} else {
 			w.sum += w.value(uint64(uintptr(o.at)), o.at, o.layout, 0)
 		}
@@ -117,7 +119,7 @@ func hashValue(pointer any, limit int) (sum uint64, steps int, opaque bool) {
 }
 
 func (w *walk) follow(o object) {
-	if _, seen := w.seen[o]; seen || o.at == nil {
+	if _, seen := w.seen[o]; seen {
 		return
 	}
 	if w.seen == nil {
@@ -174,7 +176,7 @@ func (w *walk) value(h uint64, p unsafe.Pointer, l *layout, depth int) uint64 {
 	case reflect.Interface:
 		return w.boxed(h, p, l, depth+1)
 	case reflect.Pointer:
-		w.follow(object{word, l.elem})
+		w.follow(object{at: word, layout: l.elem})
 	case reflect.Func, reflect.UnsafePointer:
 		w.followUntyped(uintptr(word))
 	default:
@@ -280,7 +282,12 @@ func objectAt(address uintptr) (base uintptr) {
 
 // wordsIn measures a heap object by searching for its end.
 func wordsIn(base uintptr) int {
-	within := func(words int) bool { return objectAt(base+uintptr(words)*unsafe.Sizeof(base)) == base }
+	span := spanOf(base)
+	within := func(words int) bool {
+		// The next span may be on its way to being freed, so it is not asked.
+		address := base + uintptr(words)*unsafe.Sizeof(base)
+		return spanOf(address) == span && objectAt(address) == base
+	}
 	low, high := 0, 1
 	for within(high) {
 		low, high = high, high*2
@@ -298,26 +305,33 @@ func wordsIn(base uintptr) int {
 // followUntyped follows a word that may be a pointer, such as one that a closure captured.
 func (w *walk) followUntyped(word uintptr) {
 	if base := objectAt(word); base != 0 {
-		w.follow(object{at: *(*unsafe.Pointer)(unsafe.Pointer(&base))})
+		w.follow(object{address: base})
 	} else if isStaticData(word) {
 		w.opaque = true // nothing says how far the value extends
 	}
 }
 
 // untyped hashes a heap object as bytes, and follows whatever in it looks like a pointer.
-func (w *walk) untyped(base unsafe.Pointer) uint64 {
-	words := unsafe.Slice((*uintptr)(base), wordsIn(uintptr(base)))
-	if w.steps += len(words); w.steps > w.limit {
+func (w *walk) untyped(base uintptr) uint64 {
+	words := wordsIn(base)
+	if w.steps += words; w.steps > w.limit {
 		w.opaque = true
 		return 0
 	}
-	h := uint64(uintptr(base))
-	for _, word := range words {
+	h := uint64(base)
+	for i := range uintptr(words) {
+		word := peek(base + i*unsafe.Sizeof(base))
 		h = mix(h, uint64(word))
 		w.followUntyped(word)
 	}
 	return h
 }
+
+// peek reads a word. The collector never scans a nosplit function's frame precisely.
+//
+//go:nosplit
+//go:noinline
+func peek(address uintptr) uintptr { return **(**uintptr)(unsafe.Pointer(&address)) }
 
 // mix folds x into h. The guest has its own hash because the library's need initialising, and weigh on every link.
 func mix(h, x uint64) uint64 {
