@@ -327,7 +327,7 @@ func (w *walk) untyped(base uintptr) uint64 {
 	return h
 }
 
-// peek reads a word. The collector never scans a nosplit function's frame precisely.
+// peek reads a word. It has no point at which it can be stopped while the address looks like a pointer.
 //
 //go:nosplit
 //go:noinline
