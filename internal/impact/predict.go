@@ -75,11 +75,10 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 
 	// Code means something else if a value that it names does.
 	for d := range f.entered {
-		edited[d] = edited[d] || len(values) > 0 && slices.ContainsFunc(d.Pieces(), func(code *source.Code) bool {
+		if len(values) > 0 && slices.ContainsFunc(d.Pieces(), func(code *source.Code) bool {
 			return slices.ContainsFunc(f.program.Facts(d, code).Symbols, func(s *source.Symbol) bool { return values[[2]string{s.Unit.Scope, s.Unit.Name}] })
-		})
-		if !edited[d] {
-			delete(edited, d)
+		}) {
+			edited[d] = true
 		}
 	}
 

@@ -30,7 +30,8 @@ func (p *Program) Start() *Start {
 	}
 	s := new(Start)
 	var code, risks digest.Builder
-	for _, f := range p.Files() {
+	files := p.Files()
+	for _, f := range files {
 		for _, d := range f.Declarations {
 			isRoot := d.Kind == Func && (d.Names[0] == "init" || d.Names[0] == "TestMain" && f.IsTest())
 			if d.Kind == Var {
@@ -50,16 +51,13 @@ func (p *Program) Start() *Start {
 	}
 	// An initial value that is copied from a variable depends on whether another has changed that yet.
 	var written []string
+	roots := Set{}
 	for _, d := range s.Roots {
-		written = append(written, d.startWrites...)
+		roots[d], written = true, append(written, d.startWrites...)
 	}
-	for next, f := 0, p.Files(); len(f) > 0; f = f[1:] {
-		for _, d := range f[0].Declarations {
-			isRoot := next < len(s.Roots) && s.Roots[next] == d
-			if isRoot {
-				next++
-			}
-			if isRoot || d.Kind == Var && slices.ContainsFunc(p.Facts(d, &d.Code).Reads, func(key string) bool { return slices.Contains(written, key) }) {
+	for _, f := range files {
+		for _, d := range f.Declarations {
+			if roots[d] || d.Kind == Var && slices.ContainsFunc(p.Facts(d, &d.Code).Reads, func(key string) bool { return slices.Contains(written, key) }) {
 				code.Strings(d.File.Scope, d.Key).Sums(d.headerHash())
 			}
 		}

@@ -38,10 +38,11 @@ func (s *summarizer) subtests(decl *Decl, fn *ast.FuncDecl) {
 		}
 		literal, ok := call.Args[1].(*ast.FuncLit)
 		if ok && usableName(literal.Type.Params) != "" {
+			shared := s.captured(literal)
 			decl.Subtests = append(decl.Subtests, Subtest{
-				At: s.offset(literal.Body.Lbrace + 1), Holder: usableName(literal.Type.Params), Shared: s.captured(literal),
+				At: s.offset(literal.Body.Lbrace + 1), Holder: usableName(literal.Type.Params), Shared: shared,
 			})
-			assigns = assigns || assignsAny(literal, s.captured(literal))
+			assigns = assigns || assignsAny(literal, shared)
 		}
 		return !ok // subtests of subtests are not selected
 	})
