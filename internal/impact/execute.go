@@ -38,9 +38,6 @@ const (
 	worthDividing = 0.05
 
 	maxLinger = time.Second
-
-	// maxSkipPattern keeps the binary's command line within what every system allows.
-	maxSkipPattern = 24 << 10
 )
 
 func (r *run) execute(ctx context.Context, s *suite, b binary) {
@@ -86,29 +83,41 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 				return false
 			}
 		}
-		if len(strings.Join(e.skipped(b), "|")) > maxSkipPattern {
+		if s.leavesOut() && !e.job(b).Fits() {
 			s.selectAll("")
 			if b.pruned {
 				continue
 			}
 		}
-		whole := !slices.ContainsFunc(s.tests, func(t *test) bool { return t.allowed && !t.selected && !t.isMain() || len(t.spare) > 0 })
+		var aside []*test
+		if round == 1 {
+			aside = s.aside()
+		}
+		whole := len(aside) == 0 && !s.leavesOut()
 		e.keep(s, b)
-		seen, result := e.observe(ctx, b)
+		seen, apart := e.observe(ctx, b, aside)
 		if seen.StartedSelf && b.pruned && ctx.Err() == nil {
 			s.keepAll = true // the child may have asked for a test that was left out
 			continue
 		}
+		result := e.last
 		e.take(seen, result, whole)
 		if s.ranWhole = whole; whole || ctx.Err() != nil || e.Args.FailFast && result.Failed || !result.Finished && !e.crashedAsBefore() {
 			break
 		}
 		s.afterRun = s.inputs.Again()
-		if s.plan(); (round >= roundsBeforeWhole || !result.Finished) && len(s.selection()) > 0 {
+		if len(aside) > 0 && (!apart || s.anyShares(aside)) {
+			s.distrust()
+		} else if s.plan(); (round >= roundsBeforeWhole || !result.Finished) && len(s.selection()) > 0 {
 			s.selectAll("")
 		}
 	}
 	return true
+}
+
+// leavesOut reports whether any test or subtest that go test would run is not selected.
+func (s *suite) leavesOut() bool {
+	return slices.ContainsFunc(s.tests, func(t *test) bool { return t.allowed && !t.selected && !t.isMain() || len(t.spare) > 0 })
 }
 
 func (e *execution) rebuild(ctx context.Context, probes bool) (built binary, ok bool) {
@@ -116,41 +125,63 @@ func (e *execution) rebuild(ctx context.Context, probes bool) (built binary, ok 
 	return built, ok
 }
 
-func (e *execution) skipped(b binary) []string {
-	var names []string
+// job returns the run of the selected tests, but for some.
+func (e *execution) job(b binary, but ...*test) runner.Job {
+	job := runner.Job{Tool: e.Tool, Args: e.Args, Binary: b.path, Dir: e.suite.pkg.Dir, Spared: e.suite.spared()}
 	for _, t := range e.suite.tests {
-		if _, present := b.tests[t.name]; present && !t.selected {
-			names = append(names, t.name)
+		if _, present := b.tests[t.name]; present && (!t.selected || slices.Contains(but, t)) {
+			job.Skip = append(job.Skip, t.name)
 		}
 	}
-	return names
+	return job
 }
 
+// start runs a binary without probes.
 func (e *execution) start(ctx context.Context, b binary) *runner.Result {
-	job := runner.Job{Tool: e.Tool, Args: e.Args, Binary: b.path, Dir: e.suite.pkg.Dir, Skip: e.skipped(b), Spared: e.suite.spared()}
+	job := e.job(b)
 	var stop func()
 	job.Watch, stop = e.printer.watch()
+	defer stop()
 	e.last = job.Execute(ctx)
-	stop()
 	e.elapsed += e.last.Elapsed
 	return e.last
 }
 
-// observe runs a binary that has probes. If they fail to report, the observation is empty.
-func (e *execution) observe(ctx context.Context, b binary) (*record.Observation, *runner.Result) {
-	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
-	s := e.suite
-	probes := record.NewProbes(s.program())
-	err := probe.Prepare(b.path, probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()})
-	result := e.start(ctx, b)
-	var trace *probe.Trace
+// A launched is a finished run of a binary with probes. It has no trace if they failed to report.
+type launched struct {
+	result *runner.Result
+	trace  *probe.Trace
+}
+
+func launch(ctx context.Context, job runner.Job, plan probe.Plan) (l launched) {
+	own, err := probe.Prepare(job.Binary, filepath.Dir(job.Binary), plan)
 	if err == nil {
-		trace, err = probe.Read(b.path)
+		job.Binary = own
 	}
-	if err != nil {
-		return new(record.Observation), result
+	if l.result = job.Execute(ctx); err == nil {
+		l.trace, _ = probe.Read(own) // nil says it
 	}
-	return probes.Observe(trace, result, s.inputs), result
+	return l
+}
+
+// observe runs the selected tests with probes. It takes the results of those that run aside, reports
+// whether they kept apart from the others, and returns what those others did.
+func (e *execution) observe(ctx context.Context, b binary, aside []*test) (seen *record.Observation, apart bool) {
+	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
+	s, began := e.suite, time.Now()
+	probes := record.NewProbes(s.program())
+	plan := probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()}
+	wait, job := e.runAside(ctx, b, plan, aside), e.job(b, aside...)
+	var stop func()
+	job.Watch, stop = e.printer.watch()
+	main := launch(ctx, job, plan)
+	stop()
+	others := wait()
+	e.last, e.elapsed, apart = main.result, e.elapsed+time.Since(began), true
+	for i, l := range others {
+		apart = e.takeAside(aside[i], probes.Observe(l.trace, l.result, s.inputs), l.result) && apart
+	}
+	return probes.Observe(main.trace, main.result, s.inputs), apart
 }
 
 // linger is how long the skipped tests would have let an edited goroutine go on after its own test.
@@ -197,7 +228,9 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		}
 		t.complete(r)
 		r.Verdict, r.Elapsed, t.record = got.Verdict, got.Elapsed+t.sparedTime(), r
-		if r.Elapsed < worthDividing {
+		if r.Elapsed >= worthMoving {
+			r.Busy = min(result.Processor.Seconds()/r.Elapsed, 1)
+		} else if r.Elapsed < worthDividing {
 			r.Frame, r.Subtests = nil, nil
 		}
 		if r.Verdict == "" {
@@ -244,7 +277,7 @@ func resultOf(t *test, result *runner.Result) *runner.Test {
 	if !t.isMain() {
 		return result.Tests[t.name]
 	}
-	main := &runner.Test{Verdict: runner.Pass, Events: slices.Concat(result.Before, []runner.Event{{}}, result.After)}
+	main := &runner.Test{Verdict: runner.Pass, Elapsed: result.Startup.Seconds(), Events: slices.Concat(result.Before, []runner.Event{{}}, result.After)}
 	main.Events = slices.DeleteFunc(main.Events, func(e runner.Event) bool { return strings.HasPrefix(e.Output, "-test.shuffle ") })
 	blamed := false
 	for _, other := range result.Tests {

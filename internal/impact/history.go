@@ -3,8 +3,6 @@ package impact
 import (
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
@@ -23,13 +21,10 @@ type history struct {
 
 // A past is one stored suite, with what is known so far of whether its units hold.
 type past struct {
-	*record.Suite
+	*record.Validity
 	owner  *suite
 	byName map[string]*record.Test
-
-	unknown *roaring.Bitmap // the units that may not hold, and have not been looked at
-	broken  *roaring.Bitmap
-	blocks  []located // by unit
+	blocks []located // by unit
 }
 
 func openHistory(s *suite) *history {
@@ -85,49 +80,20 @@ func (h *history) of(s *record.Suite) *past {
 }
 
 func newPast(owner *suite, stored *record.Suite) *past {
-	p := &past{Suite: stored, owner: owner, byName: map[string]*record.Test{}, unknown: stored.Stale.Clone(), broken: roaring.New()}
+	p := &past{Validity: record.Validate(stored, owner.pkg, owner.program, owner.inputs), owner: owner, byName: map[string]*record.Test{}}
 	for _, t := range stored.Tests {
 		p.byName[t.Name] = t
-	}
-	changed := map[string]bool{}
-	for scope, sum := range stored.Scopes {
-		changed[scope] = owner.pkg.ScopeSum(scope) != sum
-	}
-	for id, u := range stored.Units {
-		if u.Kind < source.FirstInputKind && changed[u.Scope] || u.Kind >= source.FirstInputKind && u.Kind != record.StateUnit {
-			p.unknown.Add(uint32(id))
-		}
 	}
 	return p
 }
 
-// holds reports whether every unit of a record still has its hash.
-func (p *past) holds(t *record.Test) bool { return p.allHold(t.Units) }
-
-func (p *past) allHold(units *roaring.Bitmap) bool {
-	if units.Intersects(p.unknown) {
-		for _, id := range roaring.And(units, p.unknown).ToArray() {
-			p.unitHolds(id)
-		}
-	}
-	return !units.Intersects(p.broken)
-}
-
-func (p *past) unitHolds(id uint32) bool {
-	if p.unknown.CheckedRemove(id) {
-		u := p.Units[id]
-		if u.Kind >= source.FirstInputKind && !p.owner.inputs.Holds(u) || u.Kind < source.FirstInputKind && !p.owner.program().Holds(u) {
-			p.broken.Add(id)
-		}
-	}
-	return !p.broken.Contains(id)
-}
+func (p *past) holds(t *record.Test) bool { return p.AllHold(t.Units) }
 
 // explain names the most telling of a record's broken units.
 func (p *past) explain(t *record.Test) Reason {
 	var best Reason
 	rank := 0
-	for _, id := range roaring.And(t.Units, p.broken).ToArray() {
+	for _, id := range p.Broken(t.Units) {
 		u, describe := p.Units[id], p.owner.inputs.Describe
 		if u.Kind < source.FirstInputKind {
 			describe = p.owner.program().Describe

@@ -33,106 +33,113 @@ func (s *suite) forecastOf(t *test) *forecast {
 
 // A foresight explores the code that a test may run and did not run last time.
 type foresight struct {
-	program       *source.Program
-	ran           map[*source.Block]bool
-	entered       source.Set
-	reads, writes map[string]bool
-	spawns        bool
+	program         *source.Program
+	ran             map[*source.Block]bool
+	entered, edited source.Set
+	values          map[[2]string]bool // constants, variables and inputs that changed
+	reads, writes   map[string]bool
+	spawns          bool
 }
 
 func (s *suite) foresee(t *test, r *record.Test) *forecast {
-	f := &foresight{program: s.program(), ran: map[*source.Block]bool{}, entered: source.Set{}, reads: map[string]bool{}, writes: map[string]bool{}}
-	edited := source.Set{}
-	values := map[[2]string]bool{} // constants, variables and inputs that changed
+	f := &foresight{
+		program: s.program(), ran: map[*source.Block]bool{}, entered: source.Set{}, edited: source.Set{},
+		values: map[[2]string]bool{}, reads: map[string]bool{}, writes: map[string]bool{},
+	}
 	if r != nil && r.Units != nil {
-		from := s.history.of(r.Suite)
-		start := from.byName[""].Units
-		r.Units.Iterate(func(id uint32) bool {
-			switch d, b := from.block(id); {
-			case d == nil && !from.unitHolds(id):
-				u := from.Units[id]
-				if from.isValue(u) {
-					values[[2]string{u.Scope, u.Name}] = true
-				}
-				f.spawns = f.spawns || u.Kind == source.WholeUnit && slices.Contains(r.Writes, record.Goroutines)
-			case d == nil:
-			case !from.unitHolds(id):
-				f.entered[d], edited[d] = true, true
-			default:
-				// What ran before the tests is in every record, whether or not the test went there.
-				if f.ran[b] = true; start == nil || !start.Contains(id) {
-					f.entered[d] = true
-				}
-			}
-			return true
-		})
+		f.retrace(s.history.of(r.Suite), r)
 	} else {
 		r = new(record.Test)
 		for _, d := range s.declarations(t) {
-			f.entered[d], edited[d] = true, true
+			f.entered[d], f.edited[d] = true, true
 		}
 	}
-
-	// Code means something else if a value that it names does.
-	for d := range f.entered {
-		if len(values) > 0 && slices.ContainsFunc(d.Pieces(), func(code *source.Code) bool {
-			return slices.ContainsFunc(f.program.Facts(d, code).Symbols, func(s *source.Symbol) bool { return values[[2]string{s.Unit.Scope, s.Unit.Name}] })
-		}) {
-			edited[d] = true
-		}
-	}
-
 	// Any branch of the functions that it enters may be taken now.
 	for _, d := range slices.Collect(maps.Keys(f.entered)) {
-		f.explore(d, edited[d], r.Effects)
+		f.explore(d, f.edited[d], r.Effects)
 	}
-
-	// An edited function that stores may now do so into what its callers pass it.
-	if storing := editedToStore(edited, f.ran); len(storing) > 0 {
-		for d := range f.entered {
-			for i := range d.Blocks() {
-				b := &d.Blocks()[i]
-				if mutable := f.program.Facts(d, &b.Code).Mutable; f.ran[b] && len(mutable) > 0 &&
-					slices.ContainsFunc(f.program.Callees(d, &b.Code), func(callee *source.Declaration) bool { return storing[callee] }) {
-					f.add(f.writes, mutable)
-				}
-			}
-		}
-	}
-	if len(edited) > 0 && r.Effects&source.Spawns != 0 {
+	f.followStores()
+	if len(f.edited) > 0 && r.Effects&source.Spawns != 0 {
 		f.writes[record.Goroutines] = true
 		// Waiting tells nothing where some goroutine never ends anyway.
 		f.spawns = f.spawns || !slices.ContainsFunc(s.tests, func(other *test) bool {
 			return other.last != nil && slices.Contains(other.last.Writes, record.Goroutines)
 		})
 	}
-
-	// An edit can stop a test from putting back what it changes for a while.
-	var near map[string]bool
-	if len(r.Sets) > 0 {
-		near = s.writesUnder(edited)
-	}
-	for _, set := range r.Sets {
-		delete(f.writes, set.Key)
-	}
-	for _, set := range r.Sets {
-		if len(values) > 0 || near[set.Key] || near["by "+set.By] {
-			f.writes[set.Key] = true
-		}
-	}
-	for _, key := range slices.Concat(r.Writes, r.Restores) {
-		f.writes[key] = true
-	}
+	f.followSets(r)
+	f.add(f.writes, slices.Concat(r.Writes, r.Restores))
 	// What a library holds changes with the library's state, and the other way round.
 	for variable, libraries := range s.program().Entrusted() {
-		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool {
-			return f.writes[key] || f.reads[key]
-		}) {
+		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool { return f.writes[key] || f.reads[key] }) {
 			f.writes[variable] = true
 			f.add(f.writes, libraries)
 		}
 	}
 	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes)), f.spawns}
+}
+
+// retrace finds the functions that a record's test entered, and which of them now mean something else.
+func (f *foresight) retrace(from *past, r *record.Test) {
+	start := from.byName[""].Units
+	r.Units.Iterate(func(id uint32) bool {
+		switch d, b := from.block(id); {
+		case d == nil && !from.UnitHolds(id):
+			u := from.Units[id]
+			if from.isValue(u) {
+				f.values[[2]string{u.Scope, u.Name}] = true
+			}
+			f.spawns = f.spawns || u.Kind == source.WholeUnit && slices.Contains(r.Writes, record.Goroutines)
+		case d == nil:
+		case !from.UnitHolds(id):
+			f.entered[d], f.edited[d] = true, true
+		default:
+			// What ran before the tests is in every record, whether or not the test went there.
+			if f.ran[b] = true; start == nil || !start.Contains(id) {
+				f.entered[d] = true
+			}
+		}
+		return true
+	})
+	for d := range f.entered {
+		if len(f.values) > 0 && slices.ContainsFunc(d.Pieces(), func(code *source.Code) bool {
+			return slices.ContainsFunc(f.program.Facts(d, code).Symbols, func(s *source.Symbol) bool { return f.values[[2]string{s.Unit.Scope, s.Unit.Name}] })
+		}) {
+			f.edited[d] = true
+		}
+	}
+}
+
+// followStores allows for an edited function storing into what its callers pass it.
+func (f *foresight) followStores() {
+	storing := editedToStore(f.edited, f.ran)
+	if len(storing) == 0 {
+		return
+	}
+	for d := range f.entered {
+		for i := range d.Blocks() {
+			b := &d.Blocks()[i]
+			if mutable := f.program.Facts(d, &b.Code).Mutable; f.ran[b] && len(mutable) > 0 &&
+				slices.ContainsFunc(f.program.Callees(d, &b.Code), func(callee *source.Declaration) bool { return storing[callee] }) {
+				f.add(f.writes, mutable)
+			}
+		}
+	}
+}
+
+// followSets allows for an edit that stops a test from putting back what it changes for a while.
+func (f *foresight) followSets(r *record.Test) {
+	if len(r.Sets) == 0 {
+		return
+	}
+	near := writesUnder(f.program, f.edited)
+	for _, set := range r.Sets {
+		delete(f.writes, set.Key)
+	}
+	for _, set := range r.Sets {
+		if len(f.values) > 0 || near[set.Key] || near["by "+set.By] {
+			f.writes[set.Key] = true
+		}
+	}
 }
 
 func editedToStore(edited source.Set, ran map[*source.Block]bool) source.Set {
@@ -202,8 +209,8 @@ func (*foresight) add(set map[string]bool, keys []string) {
 
 // writesUnder returns what some functions, and those that they call by name, look like changing.
 // It also has "by F" for each of the functions.
-func (s *suite) writesUnder(functions source.Set) map[string]bool {
-	f := &foresight{program: s.program(), entered: source.Set{}, writes: map[string]bool{}}
+func writesUnder(program *source.Program, functions source.Set) map[string]bool {
+	f := &foresight{program: program, entered: source.Set{}, writes: map[string]bool{}}
 	for d := range functions {
 		f.call(d, false)
 		f.writes["by "+d.Key] = true

@@ -218,7 +218,7 @@ func (p *printer) finish(last *runner.Result, failed, cutShort, noTests bool) {
 	p.last = last
 	switch main := p.suite.main().record; {
 	case last != nil && p.live:
-		after = last.After
+		p.next, after = 0, last.After // tests that ran aside were passed over
 	case last != nil:
 		p.closed, p.next, after = false, 0, last.After
 		p.showAll(last.Events)

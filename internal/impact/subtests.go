@@ -15,13 +15,13 @@ func (p *pass) spare(t *test) (names []string) {
 		return nil
 	}
 	from := p.history.of(r.Suite)
-	if !from.allHold(r.Frame) {
+	if !from.AllHold(r.Frame) {
 		return nil
 	}
 	size := 0
 	for _, s := range r.Subtests {
 		// A slash in a name would start another level of the pattern.
-		if size += len(s.Name); strings.Count(s.Name, "/") == 1 && size < maxSkipPattern/8 && from.allHold(s.Units) {
+		if size += len(s.Name); strings.Count(s.Name, "/") == 1 && size < runner.MaxPattern/8 && from.AllHold(s.Units) {
 			names = append(names, s.Name)
 		}
 	}

@@ -173,7 +173,7 @@ func (s *suite) gather() *record.Suite {
 	}
 	stored := record.Gather(s.pkg, records, func(from *record.Suite, id uint32) bool {
 		p := s.history.of(from)
-		return p == nil || p.unitHolds(id)
+		return p == nil || p.UnitHolds(id)
 	})
 	if s.verified != nil {
 		stored.Own, stored.Checked, stored.Linknames = s.verified.Own, s.verified.Checked, s.verified.Linknames

@@ -21,6 +21,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -66,9 +67,14 @@ type Plan struct {
 	Watches    []Watch
 }
 
-// Prepare makes the next run of binary record itself.
-func Prepare(binary string, plan Plan) error {
-	return errors.Join(os.WriteFile(binary+".plan", plan.encode(), 0o600), os.WriteFile(binary+".log", nil, 0o600))
+// Prepare gives binary another name, in a new folder under dir, by which its next run records itself.
+func Prepare(binary, dir string, plan Plan) (string, error) {
+	home, err := os.MkdirTemp(dir, "run")
+	if err != nil {
+		return "", err
+	}
+	own := filepath.Join(home, filepath.Base(binary))
+	return own, errors.Join(os.Link(binary, own), os.WriteFile(own+".plan", plan.encode(), 0o600), os.WriteFile(own+".log", nil, 0o600))
 }
 
 func (p Plan) encode() []byte {

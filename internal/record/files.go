@@ -74,7 +74,7 @@ func (o *observer) did(t *owner, effect source.Effect) bool {
 func (o *observer) chargeFile(r root, name, path string, uses []use) {
 	// Hash first: if the file is unchanged afterwards, the hash is of what the tests saw.
 	units := map[probe.InputKind][]source.Unit{}
-	key := "file " + filepath.ToSlash(filepath.Join(r.name, name))
+	key := fileKey(r, name)
 	for _, u := range uses {
 		if units[u.Kind] == nil {
 			units[u.Kind] = o.fileUnits(u.Kind, r, name, path)

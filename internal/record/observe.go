@@ -90,8 +90,11 @@ type observer struct {
 	toOutside, toOthers *use
 }
 
-// Observe works out what each test of a run depended on.
+// Observe works out what each test of a run depended on. Without a trace, the observation is empty.
 func (p *Probes) Observe(trace *probe.Trace, result *runner.Result, inputs *Inputs) *Observation {
+	if trace == nil {
+		return new(Observation)
+	}
 	o := &observer{
 		Probes: p, Observation: &Observation{ChangedFiles: map[string]bool{}}, trace: trace, result: result, inputs: inputs.Again(),
 		start: newOwner(nil), end: newOwner(nil), byRun: map[*probe.Run]*owner{},

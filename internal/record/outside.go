@@ -134,6 +134,16 @@ func (o *observer) chargeNetwork(uses []use) {
 	}
 }
 
+// contained reports whether all that an owner changed ends with its process, or is in its own temporary folder.
+func (o *observer) contained(t *owner) bool {
+	for key := range t.writes {
+		if IsFileKey(key) || key == Listeners || key == ScratchFiles {
+			return false
+		}
+	}
+	return !o.did(t, source.WritesFiles) || o.did(t, source.MakesTemp) && len(t.borrowed) == 0
+}
+
 // isFreshAddress reports whether the system or a random name chose an address, so that no other test can want it.
 func (o *observer) isFreshAddress(address string) bool {
 	if port, ok := strings.CutPrefix(address, "localhost:"); ok {

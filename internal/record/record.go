@@ -60,6 +60,8 @@ type Test struct {
 
 	Effects    source.Effect `cbor:",omitempty"`
 	StartsSelf bool          `cbor:",omitempty"` // it runs the test binary, and may ask it for any test
+	Contained  bool          `cbor:",omitempty"` // neither it nor the start changes anything that another process could notice
+	Busy       float64       `cbor:",omitempty"` // for a slow test, the most that it can have used of one processor
 
 	// For a failure.
 	Confirmed digest.Sum `cbor:",omitempty"` // its output, if the test is known to fail in the whole package too

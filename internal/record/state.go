@@ -1,7 +1,9 @@
 package record
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/source"
@@ -21,6 +23,15 @@ const (
 	AnyVariable = "an environment variable"
 	AnyFile     = "a file"
 )
+
+const filePrefix = "file "
+
+func fileKey(r root, name string) string {
+	return filePrefix + filepath.ToSlash(filepath.Join(r.name, name))
+}
+
+// IsFileKey reports whether a key stands for one file.
+func IsFileKey(key string) bool { return strings.HasPrefix(key, filePrefix) }
 
 // MayWrite lists the state that some code looks like changing.
 func MayWrite(facts *source.Facts) []string {

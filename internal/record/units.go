@@ -304,6 +304,7 @@ func (a *account) record(t *owner, common *account) *Test {
 			r.Restores = append(r.Restores, key)
 		}
 	}
+	r.Contained = r.Always == "" && !r.StartsSelf && a.contained(t) && a.contained(a.start)
 	a.divide(r, t, common)
 	return r
 }

@@ -21,6 +21,7 @@ type Job struct {
 	Args   *gotool.Args
 	Binary string
 	Dir    string
+	Only   []string          // if not nil, the top-level tests to run, in place of -run
 	Skip   []string          // top-level tests that are in the binary and must not run
 	Spared map[string]Spared // by test
 	Watch  func(Event)       // if set, sees each event as it happens
@@ -39,11 +40,13 @@ type Result struct {
 
 	Before, After []Event // printed outside the tests, such as by TestMain
 
-	Binary   string
-	Began    time.Time
-	Elapsed  time.Duration
-	Failed   bool
-	Finished bool // the testing package gave its verdict: there was no panic, timeout or early exit
+	Binary    string
+	Began     time.Time
+	Elapsed   time.Duration
+	Startup   time.Duration // until the first test began
+	Processor time.Duration // spent computing
+	Failed    bool
+	Finished  bool // the testing package gave its verdict: there was no panic, timeout or early exit
 }
 
 // A Test is the part of a result that belongs to one top-level test.
@@ -65,6 +68,9 @@ func (j Job) Execute(ctx context.Context) *Result {
 		if e.Kind == Frame && strings.HasPrefix(e.Output, "--- ") {
 			events = append(slices.Clip(j.Spared[e.Test].Events), e)
 		}
+		if e.Action == Run && r.Startup == 0 {
+			r.Startup = time.Since(r.Began)
+		}
 		for _, e := range events {
 			if r.add(e, &latest); j.Watch != nil {
 				j.Watch(e)
@@ -85,6 +91,9 @@ func (j Job) Execute(ctx context.Context) *Result {
 	}
 	err := process.Run(limited, cmd)
 	r.Elapsed, r.Failed = time.Since(r.Began), err != nil
+	if state := cmd.ProcessState; state != nil {
+		r.Processor = state.UserTime() + state.SystemTime()
+	}
 	if len(p.pending) > 0 {
 		p.pending = append(p.pending, '\n')
 	}
@@ -112,6 +121,12 @@ func (j Job) isSilent(events []Event) bool {
 	})
 }
 
+// MaxPattern is the length of -test.run and -test.skip that keeps a command line within what every system allows.
+const MaxPattern = 24 << 10
+
+// Fits reports whether the job's command line is short enough.
+func (j Job) Fits() bool { return len(strings.Join(j.arguments(), "")) <= MaxPattern }
+
 func (j Job) arguments() []string {
 	skip := j.Args.Skip
 	if len(j.Skip) > 0 {
@@ -128,7 +143,11 @@ func (j Job) arguments() []string {
 	if skip != "" {
 		arguments = append(arguments, "-test.skip="+skip)
 	}
-	return slices.Concat(arguments, j.Args.Binary)
+	if j.Only == nil {
+		return slices.Concat(arguments, j.Args.Binary)
+	}
+	return slices.Concat(arguments, []string{"-test.run=^(" + strings.Join(j.Only, "|") + ")$"},
+		slices.DeleteFunc(slices.Clone(j.Args.Binary), func(word string) bool { return strings.HasPrefix(word, "-test.run=") }))
 }
 
 // IsPackageVerdict reports whether the event is the testing package's own closing PASS or FAIL.
