@@ -24,7 +24,11 @@ type past struct {
 	*record.Validity
 	owner  *suite
 	byName map[string]*record.Test
-	blocks []located // by unit
+
+	// For forecasts.
+	blocks  []located // by unit
+	tried   map[*source.Block]bool
+	changed map[string]bool
 }
 
 func openHistory(s *suite) *history {

@@ -34,6 +34,7 @@ func (s *suite) forecastOf(t *test) *forecast {
 // A foresight explores the code that a test may run and did not run last time.
 type foresight struct {
 	program         *source.Program
+	from            *past // nil for a new test
 	ran             map[*source.Block]bool
 	entered, edited source.Set
 	values          map[[2]string]bool // constants, variables and inputs that changed
@@ -47,7 +48,8 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		values: map[[2]string]bool{}, reads: map[string]bool{}, writes: map[string]bool{},
 	}
 	if r != nil && r.Units != nil {
-		f.retrace(s.history.of(r.Suite), r)
+		f.from = s.history.of(r.Suite)
+		f.retrace(r)
 	} else {
 		r = new(record.Test)
 		for _, d := range s.declarations(t) {
@@ -79,7 +81,8 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 }
 
 // retrace finds the functions that a record's test entered, and which of them now mean something else.
-func (f *foresight) retrace(from *past, r *record.Test) {
+func (f *foresight) retrace(r *record.Test) {
+	from := f.from
 	start := from.byName[""].Units
 	r.Units.Iterate(func(id uint32) bool {
 		switch d, b := from.block(id); {
@@ -166,7 +169,11 @@ func (f *foresight) explore(d *source.Declaration, edited bool, before source.Ef
 		callees := facts.Calls
 		if edited {
 			callees = f.program.Callees(d, &b.Code)
-			f.add(f.writes, f.program.Aliased(d, &b.Code))
+			for _, key := range f.program.Aliased(d, &b.Code) {
+				if f.from == nil || !f.from.harmless(b, key) {
+					f.writes[key] = true
+				}
+			}
 			if facts.Effects&^before&source.WritesFiles != 0 && facts.Effects&source.MakesTemp == 0 {
 				f.writes[record.AnyFile] = true
 			}
@@ -216,6 +223,24 @@ func writesUnder(program *source.Program, functions source.Set) map[string]bool 
 		f.writes["by "+d.Key] = true
 	}
 	return f.writes
+}
+
+// harmless reports whether some test ran a block just as it is now, and none changed the state that it may.
+func (p *past) harmless(b *source.Block, key string) bool {
+	if p.tried == nil {
+		p.tried, p.changed = map[*source.Block]bool{}, map[string]bool{}
+		for id := range uint32(len(p.Units)) {
+			if _, b := p.block(id); b != nil && p.UnitHolds(id) {
+				p.tried[b] = true
+			}
+		}
+		for _, r := range p.Tests {
+			for _, key := range slices.Concat(r.Writes, r.Restores) {
+				p.changed[key] = true
+			}
+		}
+	}
+	return p.tried[b] && !p.changed[key]
 }
 
 // isValue reports whether a unit is data that code can copy into shared state.
