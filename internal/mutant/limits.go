@@ -40,7 +40,7 @@ func (t *trial) fits(root *node, v constant.Value) bool {
 		return operand(e.Tok - token.ADD_ASSIGN + token.ADD)
 	case *ast.ArrayType: // a longer array still holds every index and element
 		length := integer(t.valueOf(e.Len))
-		return integer(v) > length && integer(v) <= max(2*length, 1024) && !t.rigid[length]
+		return standsAlone(outer) && integer(v) > length && integer(v) <= max(2*length, 1024) && !t.rigid[length]
 	case *ast.IndexExpr:
 		return is[*types.Map](t.typeOf(e.X).Underlying()) || t.ascending(t.length(e.X)-1, e.Index)
 	case *ast.SliceExpr:
@@ -60,6 +60,16 @@ func (t *trial) fits(root *node, v constant.Value) bool {
 		return !format
 	}
 	return true
+}
+
+// standsAlone reports whether an array type is that of a variable, a literal or a defined type or its field.
+// As part of another type it would have to match a type that is written elsewhere.
+func standsAlone(array *node) bool {
+	p := array.parent
+	if is[*ast.Field](p.Node) && is[*ast.StructType](p.parent.parent.Node) {
+		p = p.parent.parent.parent
+	}
+	return is[*ast.ValueSpec](p.Node) || is[*ast.TypeSpec](p.Node) || p == array.parent && is[*ast.CompositeLit](p.Node)
 }
 
 // now returns the value that an operand has in the trial, if it is constant.

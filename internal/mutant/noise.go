@@ -55,7 +55,9 @@ func (f *finder) hush(n *node) {
 	case *ast.Field:
 		n.quiet = n.quiet || n.Node == p.Tag
 	case *ast.IfStmt:
-		if v := f.valueOf(p.Cond); v != nil { // one branch is dead
+		if n.Node == p.Cond && p.Else == nil && len(f.busy(p.Body.List)) == 0 && !f.hasCalls(p.Cond) {
+			n.quiet = true
+		} else if v := f.valueOf(p.Cond); v != nil { // one branch is dead
 			n.quiet = n.quiet || n.Node == p.Body && !constant.BoolVal(v) || n.Node == p.Else && constant.BoolVal(v)
 		}
 	case *ast.CallExpr:

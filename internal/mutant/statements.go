@@ -18,10 +18,8 @@ func (f *finder) condition(n *node) {
 	wanted := [2]bool{true, true} // forced true, forced false
 	switch s := n.parent.Node.(type) {
 	case *ast.IfStmt:
-		if body := f.busy(s.Body.List); s.Else == nil && len(body) <= 1 && !f.hasCalls(e) {
-			wanted[0] = !f.redundant(len(body) == 0)
-			wanted[1] = !f.redundant(len(body) == 0 || isDeletable(body[0]))
-		}
+		body := f.busy(s.Body.List)
+		wanted[1] = !f.redundant(s.Else == nil && len(body) == 1 && isDeletable(body[0]) && !f.hasCalls(e))
 	case *ast.ForStmt:
 		wanted[0] = false
 	case *ast.CaseClause:

@@ -99,7 +99,7 @@ func verify(t *testing.T, p *source.Typed, set *mutant.Set, depth int) {
 	if len(ids) != len(set.Mutants) {
 		t.Errorf("%s: %d identifiers for %d mutants", p.Package.ImportPath, len(ids), len(set.Mutants))
 	}
-	vet := complaints(p, applied(p), true) == nil
+	vet := len(p.Package.CgoFiles) == 0 && complaints(p, applied(p), true) == nil
 	var try func([]mutant.Mutant)
 	try = func(round []mutant.Mutant) {
 		if err := complaints(p, applied(p, round...), vet); err != nil && len(round) > 1 {

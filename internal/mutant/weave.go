@@ -74,7 +74,8 @@ func (f *finder) plan(file *file) *Plan {
 	if plan := f.set.Files[name]; plan != nil {
 		return plan
 	}
-	plan := &Plan{Raise: version.Compare(f.Info.FileVersions[file.Syntax], "go1.18") < 0}
+	language := f.Info.FileVersions[file.Syntax]
+	plan := &Plan{Raise: language != "" && version.Compare(language, "go1.18") < 0}
 	for _, group := range file.Syntax.Comments {
 		for _, c := range group.List {
 			if plan.Raise && c.Pos() < file.Syntax.Package && (constraint.IsGoBuild(c.Text) || constraint.IsPlusBuild(c.Text)) {
