@@ -13,6 +13,7 @@ import (
 
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/process"
+	"github.com/winnow/winnow/internal/sandbox"
 )
 
 // cannotDo is the exit status when winnow could not do the job.
@@ -37,6 +38,9 @@ func run(args []string) error {
 	if len(args) > 3 && args[1] == gotool.KeepCommand {
 		return gotool.Keep(args[2], args[3], os.Stdout)
 	}
+	if len(args) > 1 && args[1] == sandbox.Command {
+		return sandbox.Serve(args[2:])
+	}
 	// As with go, -C stands before the command or straight after it.
 	for at := 1; at <= 2; at++ {
 		var err error
@@ -54,7 +58,7 @@ func run(args []string) error {
 		UsageText:             "winnow [-C DIR] COMMAND [flags] [packages]",
 		Version:               version(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), compareCommand(), cacheCommand()},
+		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), mutateCommand(), compareCommand(), cacheCommand()},
 		Action:                needSubcommand,
 		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}

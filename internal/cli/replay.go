@@ -4,11 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"math"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -42,17 +38,20 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
 	}
-	options, asJSON, err := replayOptions(c.Args().Slice())
-	if err != nil {
-		return fmt.Errorf("%w; see winnow replay -h", err)
+	options, asJSON, own := replay.Options{Commits: 50}, false, newFlags("replay")
+	own.count(&options.Commits, "n", "a number of commits")
+	own.boolean(&asJSON, "json")
+	var err error
+	if options.Words, err = own.take(c.Args().Slice()); err != nil {
+		return err
 	}
 	if options.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	var finish func()
-	options.Progress, finish = render.ReplayProgress(os.Stderr)
+	bar := render.NewBar(os.Stderr)
+	options.Progress = render.ReplayProgress(bar)
 	report, err := replay.Run(ctx, options)
-	finish()
+	bar.Clear()
 	if report != nil && report.First != nil {
 		err = errors.Join(err, render.Replay(os.Stdout, report, asJSON))
 	}
@@ -65,36 +64,6 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 		return exitStatus(1)
 	}
 	return nil
-}
-
-// replayOptions takes replay's own flags out from among go test's.
-func replayOptions(words []string) (o replay.Options, asJSON bool, err error) {
-	o.Commits = 50
-	for i := 0; i < len(words); i++ {
-		flag, value, joined := strings.Cut(words[i], "=")
-		switch flag {
-		case "-args", "--args":
-			o.Words = append(o.Words, words[i:]...)
-			return o, asJSON, nil
-		case "-json", "--json":
-			if asJSON, err = strconv.ParseBool(value); !joined {
-				asJSON = true
-			} else if err != nil {
-				return o, false, fmt.Errorf("-json takes true or false, not %q", value)
-			}
-		case "-n", "--n":
-			if !joined && i+1 < len(words) {
-				i++
-				value = words[i]
-			}
-			if o.Commits, err = strconv.Atoi(value); err != nil || o.Commits < 1 || o.Commits >= math.MaxInt32 {
-				return o, false, fmt.Errorf("-n takes a number of commits, 1 or more, not %q", value)
-			}
-		default:
-			o.Words = append(o.Words, words[i])
-		}
-	}
-	return o, asJSON, nil
 }
 
 func compareCommand() *cli.Command {

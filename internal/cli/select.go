@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/urfave/cli/v3"
 
@@ -37,9 +36,12 @@ func runSelect(ctx context.Context, c *cli.Command) error {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
 	}
-	all := c.Args().Slice()
-	words := slices.DeleteFunc(slices.Clone(all), func(w string) bool { return w == "-why" || w == "--why" })
-	why := len(words) < len(all)
+	why, own := false, newFlags("select")
+	own.boolean(&why, "why")
+	words, err := own.take(c.Args().Slice())
+	if err != nil {
+		return err
+	}
 	if switchedOff() {
 		words = append([]string{"-count=1"}, words...)
 	}

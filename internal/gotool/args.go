@@ -1,6 +1,7 @@
 package gotool
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -25,6 +26,8 @@ type Args struct {
 	Count                   int // 0 if not given
 	Parallel                int // packages at once
 	Timeout                 time.Duration
+
+	Unknown string // the first flag before -args that go test does not know
 
 	// HandOver, if not empty, is why only go test itself can serve this command line.
 	HandOver string
@@ -104,6 +107,7 @@ func ParseArgs(goflags string, words []string) *Args {
 		case word == "--" || name == "" && !afterUnknown:
 			passed, i = append(passed, words[i:]...), len(words)
 		case !known:
+			a.Unknown = cmp.Or(a.Unknown, word)
 			passed, mayBeValue = append(passed, word), name != "" && !hasValue
 		case hasValue:
 			a.set(name, value)

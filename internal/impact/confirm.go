@@ -123,20 +123,10 @@ func (e *execution) settle(result *runner.Result) {
 		if !t.isMain() || !overturned { // a test's crash fails the binary too
 			overturned = true
 			e.tally(func(sum *Summary) {
-				sum.Overturned = append(sum.Overturned, Overturned{s.pkg.ImportPath, t.title(), textOf(before.Events)})
+				sum.Overturned = append(sum.Overturned, Overturned{s.pkg.ImportPath, t.title(), runner.Text(before.Events)})
 			})
 		}
 	}
-}
-
-func textOf(events []runner.Event) string {
-	var text strings.Builder
-	for _, e := range events {
-		if !strings.HasPrefix(e.Output, "=== ") {
-			text.WriteString(e.Output)
-		}
-	}
-	return text.String()
 }
 
 // crashedAsBefore reports whether a serial test has ended the run just as it is known to end

@@ -20,13 +20,17 @@ type pass struct {
 	doubted map[string]*test   // by the first selected test that may write it
 	writers map[string]*writer // since it last had its initial value
 	needs   map[*test][]need
+	settled bool // the run is over: it only finds who needs whom
+}
+
+func (s *suite) newPass() *pass {
+	return &pass{suite: s, state: record.NewState(), doubted: map[string]*test{}, writers: map[string]*writer{}, needs: map[*test][]need{}}
 }
 
 // A writer is one link in the list of tests that changed some state, latest first.
 type writer struct {
 	test     *test
 	previous *writer
-	included bool
 }
 
 type need struct {
@@ -46,7 +50,7 @@ func (s *suite) plan() {
 	}
 	var p *pass
 	for again := true; again; {
-		p = &pass{s, record.NewState(), map[string]*test{}, map[string]*writer{}, map[*test][]need{}}
+		p = s.newPass()
 		again = p.walk()
 	}
 	for _, t := range s.tests {
@@ -70,7 +74,7 @@ func (p *pass) walk() (again bool) {
 		if !t.allowed {
 			continue
 		}
-		if !t.selected {
+		if !t.selected && !p.settled {
 			p.choose(t)
 		}
 		p.noteNeeds(t)
@@ -99,7 +103,7 @@ func (s *suite) laterKinds() int {
 
 func (p *pass) resume(paused []*test) (again bool) {
 	for _, t := range paused {
-		if !t.selected {
+		if !t.selected && !p.settled {
 			if reason := p.conflict(t, t.best(), true); reason != nil && t.record != nil {
 				t.selected, t.reason, again = true, reason, true
 			}
@@ -246,7 +250,7 @@ func (p *pass) noteWrites(t *test, r *record.Test) {
 
 // addSetUp selects the earlier tests without which a selected one would find other state than in a full run.
 func (p *pass) addSetUp() {
-	pending := p.selection()
+	pending, included := p.selection(), map[*writer]bool{}
 	include := func(t *test, reason func() Reason) {
 		if !t.selected {
 			t.selected, t.reason, pending = true, reason, append(pending, t)
@@ -257,8 +261,8 @@ func (p *pass) addSetUp() {
 			t := pending[0]
 			pending = pending[1:]
 			for _, n := range p.needs[t] {
-				for w := n.by; w != nil && !w.included; w = w.previous {
-					w.included = true
+				for w := n.by; w != nil && !included[w]; w = w.previous {
+					included[w] = true
 					include(w.test, because(fmt.Sprintf("it sets up %s for %s", n.key, t.title())))
 				}
 			}

@@ -12,6 +12,8 @@
 //	H file probe...              probes fired since the previous of those
 //	V how file variable          a variable changed since then
 //	N how name                   so did an environment variable, or the working folder
+//	T steps nanoseconds          what was spent since then, in a trial
+//	Z                            the trial's budget of steps ran out
 //	letter test+1 once name ...  an input: see [InputKind]
 package probe
 
@@ -38,6 +40,7 @@ const (
 	BeginSubtest = "winnow.beginSubtest"
 	BeginExample = "winnow.beginExample"
 	EndExample   = "winnow.endExample"
+	Step         = "winnow.step"
 )
 
 // Guest returns the guest's source files.
@@ -65,7 +68,27 @@ type Plan struct {
 	KeepStderr bool          // undo the testing package's merging of standard error into standard output
 	Linger     time.Duration // how long to wait, before exiting, for goroutines that tests left running
 	Watches    []Watch
+	Trial      *Trial
 }
+
+// A Trial is a run of a binary that counts its steps, and may hold mutants.
+type Trial struct {
+	Package uint64 // whose mutant is on
+	Mutant  int    // its number there, or one of the constants
+	Steps   int64  // the budget; zero for none
+
+	// Until Patience has passed the budget grows as needed, for code that spins while it waits.
+	Patience time.Duration
+}
+
+// What a trial can have in place of a mutant.
+const (
+	NoMutant = -1
+
+	// In a Survey each package's switches fire like the probes of a file whose ID is the package's.
+	// Number 2i says that mutant i was reached, and 2i+1 that it would have made a difference.
+	Survey = -2
+)
 
 // Prepare gives binary another name, in a new folder under dir, by which its next run records itself.
 func Prepare(binary, dir string, plan Plan) (string, error) {
@@ -87,6 +110,11 @@ func (p Plan) encode() []byte {
 		} else {
 			number(0)
 		}
+	}
+	if flag(p.Trial != nil); p.Trial != nil {
+		site(Site{p.Trial.Package, p.Trial.Mutant - Survey})
+		data = binary.AppendUvarint(data, uint64(p.Trial.Steps))
+		data = binary.AppendUvarint(data, uint64(p.Trial.Patience))
 	}
 	flag(p.KeepStderr)
 	number(int(p.Linger))

@@ -12,6 +12,7 @@ type Trace struct {
 	Runs    []*Run    // in the order that they began
 	Windows []*Window // the first is the binary's start
 	Exited  bool      // the last window is then what came after the tests
+	Overran bool      // a trial's budget of steps ran out
 }
 
 // A Run is one top-level test.
@@ -47,6 +48,10 @@ type Window struct {
 	Inputs    []Input
 
 	ChildrenExited int
+
+	// In a trial.
+	Steps int64
+	Took  time.Duration
 }
 
 // A Change is a difference in shared state at the end of a window.
@@ -153,6 +158,14 @@ func (r *reader) read(kind byte, f *fields) {
 		} else {
 			w.ChildrenExited++
 		}
+	case 'T':
+		if steps, took := int64(f.number()), time.Duration(f.number()); pid == r.root {
+			w.Steps, w.Took = w.Steps+steps, w.Took+took
+		} else {
+			w.Steps += steps
+		}
+	case 'Z':
+		r.Overran = r.Overran || pid == r.root
 	case 'H':
 		for file := f.number(); len(f.data) > 0; {
 			w.Hits = append(w.Hits, Site{file, f.int()})

@@ -4,9 +4,11 @@ package process
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -66,6 +68,14 @@ func Run(ctx context.Context, cmd *exec.Cmd) error {
 		signalGroup(cmd.Process, os.Kill)
 		return <-done
 	}
+}
+
+// Explained adds what a process said to the error that it ended with.
+func Explained(err error, remarks string) error {
+	if remarks = strings.TrimSpace(remarks); remarks != "" {
+		return fmt.Errorf("%s (%w)", remarks, err)
+	}
+	return err
 }
 
 // ExitCode gives the status that a process ended with, or false if err is not about a process that ran.

@@ -24,6 +24,13 @@ type ledger struct {
 	tagsLogs bool // a logger that outlives a test shows positions
 }
 
+func newLedger(o *observer) *ledger {
+	return &ledger{
+		observer: o, suite: new(Suite), blocks: map[*source.Block]uint32{}, symbols: map[*source.Symbol]uint32{},
+		computed: map[*source.Declaration][]site{},
+	}
+}
+
 // An account is one record while it is being added up.
 type account struct {
 	*ledger
@@ -38,10 +45,7 @@ type account struct {
 // finish makes the records. Every test depends on what the start did, but for the code that
 // only worked out a variable's value, on which that variable's readers depend.
 func (o *observer) finish() {
-	l := &ledger{
-		observer: o, suite: new(Suite), blocks: map[*source.Block]uint32{}, symbols: map[*source.Symbol]uint32{},
-		computed: map[*source.Declaration][]site{},
-	}
+	l := newLedger(o)
 	o.Suite = l.suite
 	start := o.program.Start()
 	narrowed := map[*source.Block]bool{}

@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
-
-	"golang.org/x/term"
 
 	"github.com/winnow/winnow/internal/replay"
 )
@@ -107,24 +104,17 @@ func clip(text string, width int) string {
 	return string(letters)
 }
 
-// ReplayProgress returns a function that shows progress, as a bar on a terminal and a line for
-// each commit elsewhere, and one to call at the end.
-func ReplayProgress(f *os.File) (show func(replay.Progress), finish func()) {
-	columns, _, err := term.GetSize(int(f.Fd()))
-	if err != nil || columns < 2 || os.Getenv("TERM") == "dumb" {
-		return func(p replay.Progress) {
-			switch c := p.Commit; {
-			case p.Task != "":
-			case c.Broken != "":
-				fmt.Fprintf(f, "winnow: %d/%d %.8s does not build\n", p.Done, p.Total, c.Hash)
-			default:
-				fmt.Fprintf(f, "winnow: %d/%d %.8s go test %.2fs, winnow %.2fs\n", p.Done, p.Total, c.Hash, c.GoSeconds, c.WinnowSeconds)
-			}
-		}, func() {}
-	}
-	const width = 24
-	draw := func(line string) { fmt.Fprintf(f, "\r%-*.*s\r", columns-1, columns-1, line) }
+// ReplayProgress shows progress as a bar on a terminal, and elsewhere as a line for each commit.
+func ReplayProgress(bar *Bar) func(replay.Progress) {
 	return func(p replay.Progress) {
-		draw(fmt.Sprintf("[%-*s] %d/%d %.8s %s", width, strings.Repeat("=", width*p.Done/p.Total), p.Done, p.Total, p.Commit.Hash, p.Task))
-	}, func() { draw("") }
+		switch c := p.Commit; {
+		case bar.columns > 0:
+			bar.fill(p.Done, p.Total, fmt.Sprintf("%.8s %s", c.Hash, p.Task))
+		case p.Task != "":
+		case c.Broken != "":
+			fmt.Fprintf(bar, "winnow: %d/%d %.8s does not build\n", p.Done, p.Total, c.Hash)
+		default:
+			fmt.Fprintf(bar, "winnow: %d/%d %.8s go test %.2fs, winnow %.2fs\n", p.Done, p.Total, c.Hash, c.GoSeconds, c.WinnowSeconds)
+		}
+	}
 }

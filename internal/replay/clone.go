@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/winnow/winnow/internal/git"
 )
 
 // A clone is a scratch checkout with a build cache of its own.
@@ -19,16 +21,16 @@ type clone struct {
 	aged time.Time // the latest time given to its files
 }
 
-func newClone(ctx context.Context, from repository, home string) (*clone, error) {
+func newClone(ctx context.Context, from git.Repository, home string) (*clone, error) {
 	c := &clone{
-		root: filepath.Join(home, "src", filepath.Base(from.root)), cache: filepath.Join(home, "cache"),
+		root: filepath.Join(home, "src", filepath.Base(from.Root)), cache: filepath.Join(home, "cache"),
 		aged: time.Now().Add(-24 * time.Hour).Truncate(time.Second),
 	}
-	c.dir = filepath.Join(c.root, from.prefix)
+	c.dir = filepath.Join(c.root, from.Prefix)
 	temp := filepath.Join(home, "tmp") // an interrupted go command leaves its work behind
-	c.env = append(environment(), "GOCACHE="+c.cache, "GOTMPDIR="+temp, "PWD="+c.dir)
+	c.env = append(git.Environment("GOCACHEPROG", "WINNOW_OFF"), "GOCACHE="+c.cache, "GOTMPDIR="+temp, "PWD="+c.dir)
 	if work := os.Getenv("GOWORK"); filepath.IsAbs(work) {
-		if name, err := filepath.Rel(from.root, work); err == nil && filepath.IsLocal(name) {
+		if name, err := filepath.Rel(from.Root, work); err == nil && filepath.IsLocal(name) {
 			c.env = append(c.env, "GOWORK="+filepath.Join(c.root, name))
 		} else {
 			c.env = append(c.env, "GOWORK=off")
@@ -37,23 +39,23 @@ func newClone(ctx context.Context, from repository, home string) (*clone, error)
 	if err := errors.Join(os.MkdirAll(temp, 0o777), os.MkdirAll(c.cache, 0o777)); err != nil {
 		return nil, err
 	}
-	_, err := git(ctx, home, "clone", "--quiet", "--shared", "--no-checkout", "--", from.root, c.root)
+	_, err := git.Run(ctx, home, "clone", "--quiet", "--shared", "--no-checkout", "--", from.Root, c.root)
 	return c, err
 }
 
 // checkOut makes the tree exactly that of a commit. Files that are right already keep their times.
 func (c *clone) checkOut(ctx context.Context, hash string) error {
-	if _, err := git(ctx, c.root, "checkout", "--quiet", "--force", "--detach", hash); err != nil {
+	if _, err := git.Run(ctx, c.root, "checkout", "--quiet", "--force", "--detach", hash); err != nil {
 		return err
 	}
-	if _, err := git(ctx, c.root, "clean", "--quiet", "-ffdx"); err != nil {
+	if _, err := git.Run(ctx, c.root, "clean", "--quiet", "-ffdx"); err != nil {
 		return err
 	}
 	if aged, err := c.age(); err != nil || !aged {
 		return err
 	}
 	// Otherwise the next checkout takes the aged files for edited ones, and writes them again.
-	_, err := git(ctx, c.root, "update-index", "-q", "--refresh")
+	_, err := git.Run(ctx, c.root, "update-index", "-q", "--refresh")
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/process"
@@ -105,11 +106,11 @@ func (r *replay) words() []string { return r.args.For(r.args.Patterns) }
 func (r *replay) store(which string) string { return filepath.Join(r.scratch, "store-"+which) }
 
 func (r *replay) walk(ctx context.Context, o Options) error {
-	repo, err := findRepository(ctx, o.Dir)
+	repo, err := git.Find(ctx, o.Dir)
 	if err != nil {
-		return err
+		return fmt.Errorf("replay needs a git repository: %w", err)
 	}
-	commits, err := repo.history(ctx, o.Commits+1)
+	commits, err := history(ctx, repo, o.Commits+1)
 	if err != nil {
 		return err
 	} else if len(commits) < 2 {
@@ -246,7 +247,7 @@ func (r *replay) compare(ctx context.Context, hash string) ([]impact.Comparison,
 	cmd.Dir, cmd.Stdout, cmd.Stderr = r.winnow.dir, &out, &remarks
 	cmd.Env = append(slices.Clip(r.winnow.env), "WINNOW_CACHE="+r.store(baseline))
 	if err := process.Run(ctx, cmd); err != nil {
-		return nil, fmt.Errorf("comparing techniques: %w", explained(err, remarks.String()))
+		return nil, fmt.Errorf("comparing techniques: %w", process.Explained(err, remarks.String()))
 	}
 	var comparisons []impact.Comparison
 	err := json.Unmarshal(out.Bytes(), &comparisons)

@@ -15,7 +15,7 @@ import (
 // goroutines on different processors do not fight over the flag's cache line. It makes no call,
 // which would stop small functions being inlined. Under the race detector, which must not see
 // the flag, it calls a function that the detector leaves alone.
-func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
+func instrument(b *Buffer, f *source.File, omitted omissions, options Options) {
 	flags := flagsOf(f)
 	live := make([]bool, len(f.Probes))
 	for _, d := range f.Declarations {
@@ -46,7 +46,7 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 			continue
 		}
 		hit := fmt.Sprintf("if !%[1]s[%[2]d] { %[1]s[%[2]d] = true };", flags, i)
-		if race {
+		if options.Race {
 			hit = fmt.Sprintf("%shit(%d);", flags, i)
 		}
 		switch p.Form {
@@ -60,20 +60,27 @@ func instrument(b *Buffer, f *source.File, omitted omissions, race bool) {
 		}
 	}
 
+	if options.Steps {
+		for _, at := range f.Turns {
+			b.Insert(at, localName("Step", f)+"();")
+		}
+	}
+
 	var variables []string
 	for _, v := range f.Variables() {
 		variables = append(variables, v.Address)
 	}
-	b.Insert(len(b.text), fmt.Sprintf("\nvar _ = %s(%#x, %s[:], []interface{}{%s})\n", registerOf(f), f.ID, flags, strings.Join(variables, ", ")))
+	b.Insert(len(b.text), fmt.Sprintf("\nvar _ = %s(%#x, %s[:], []interface{}{%s})\n", localName("Register", f), f.ID, flags, strings.Join(variables, ", ")))
 }
 
 func flagsOf(f *source.File) string { return fmt.Sprintf("_winnow%08x", uint32(f.ID)) }
 
-func registerOf(f *source.File) string {
+// localName names a function of the guest in a file. A package and its internal tests each declare their own.
+func localName(function string, f *source.File) string {
 	if f.IsTest() {
-		return "_winnowRegisterTest"
+		return "_winnow" + function + "Test"
 	}
-	return "_winnowRegister"
+	return "_winnow" + function
 }
 
 // companion returns the name and text of a file that declares what the probes of some files use.
@@ -81,7 +88,7 @@ func registerOf(f *source.File) string {
 //
 // Its name sorts before any other. Go initialises a variable only after those that its functions
 // use, so flags declared later would change the order in which the user's variables get their values.
-func companion(files []*source.File, race bool) (name string, text []byte) {
+func companion(files []*source.File, options Options) (name string, text []byte) {
 	first := files[0]
 	name, text = "0+winnow.go", fmt.Appendf(nil, "package %s\n\nimport _ \"unsafe\"\n", first.Summary.Package)
 	link := func(local, symbol, signature string) {
@@ -97,10 +104,13 @@ func companion(files []*source.File, race bool) (name string, text []byte) {
 		link("_winnowExample", probe.BeginExample, "(string) int")
 		link("_winnowEndExample", probe.EndExample, "(int)")
 	}
-	link(registerOf(first), probe.Register, "(uint64, []bool, []interface{}) bool")
+	link(localName("Register", first), probe.Register, "(uint64, []bool, []interface{}) bool")
+	if options.Steps {
+		link(localName("Step", first), probe.Step, "()")
+	}
 	for _, f := range files {
 		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), len(f.Probes))
-		if race {
+		if options.Race {
 			text = fmt.Appendf(text, "//go:norace\nfunc %[1]shit(i int) { if !%[1]s[i] { %[1]s[i] = true } }\n", flagsOf(f))
 		}
 	}

@@ -19,7 +19,11 @@ import (
 // Options hold for all of an overlay.
 type Options struct {
 	Probes bool
+	Steps  bool // with probes: count calls and turns of loops, and stop at the plan's budget
 	Race   bool
+
+	// Edit, if set, makes a command's own changes to a file, after the probes are queued.
+	Edit func(f *source.File, text []byte, b *Buffer)
 
 	// Quiet makes testing.Verbose say no. Winnow runs every binary verbosely, to learn each test's result.
 	Quiet bool
@@ -98,8 +102,8 @@ func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
 		byScope[f.Scope] = append(byScope[f.Scope], f)
 	}
 	for _, group := range byScope {
-		if name, text := companion(group, o.options.Race); o.options.Probes {
-			if err := o.put(filepath.Join(group[0].Package.Dir, name), text); err != nil {
+		if name, text := companion(group, o.options); o.options.Probes {
+			if err := o.Put(filepath.Join(group[0].Package.Dir, name), text); err != nil {
 				return err
 			}
 		}
@@ -121,7 +125,10 @@ func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
 			hide(b, omitted)
 		}
 		if o.options.Probes {
-			instrument(b, f, omitted, o.options.Race)
+			instrument(b, f, omitted, o.options)
+		}
+		if o.options.Edit != nil {
+			o.options.Edit(f, text, b)
 		}
 		for _, call := range f.Verbose {
 			if o.options.Quiet {
@@ -129,14 +136,15 @@ func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
 				b.Replace(source.Span{Start: call.End - 1, End: call.End}, ") && false)")
 			}
 		}
-		if err := o.put(f.Path, b.Bytes()); err != nil {
+		if err := o.Put(f.Path, b.Bytes()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Overlay) put(path string, text []byte) error {
+// Put adds or replaces a file.
+func (o *Overlay) Put(path string, text []byte) error {
 	o.mu.Lock()
 	copied := filepath.Join(o.dir, strconv.Itoa(len(o.replace))+"-"+filepath.Base(path))
 	o.replace[path] = copied
@@ -170,6 +178,6 @@ func (o *Overlay) addGuest(dir string) error {
 			return err
 		}
 		text, err := fs.ReadFile(probe.Guest(), name)
-		return errors.Join(err, o.put(filepath.Join(dir, name), text))
+		return errors.Join(err, o.Put(filepath.Join(dir, name), text))
 	})
 }

@@ -23,6 +23,7 @@ type Event struct {
 const (
 	Started = "start"
 	Run     = "run"
+	Paused  = "pause"
 	Resumed = "cont"
 	Output  = "output"
 	Pass    = "pass"
@@ -56,10 +57,14 @@ const (
 	markEscape   = '\x1b'
 )
 
+// maxFrame is more than the length of any line of the testing package's own.
+const maxFrame = 64 << 10
+
 // A parser is an io.Writer that turns a binary's output into events.
 type parser struct {
 	emit    func(Event)
 	marked  bool // the toolchain marks errors
+	room    int  // for output other than frames
 	pending []byte
 	scanned int
 
@@ -81,6 +86,9 @@ func (p *parser) Write(data []byte) (int, error) {
 		}
 		p.line(p.pending[:end])
 		p.pending, p.scanned = p.pending[end:], -1
+	}
+	if keep := max(p.room, maxFrame); len(p.pending) > keep {
+		p.pending, p.scanned = p.pending[:keep], keep
 	}
 	return len(data), nil
 }
@@ -148,6 +156,10 @@ func (p *parser) update(action, name, text string) {
 }
 
 func (p *parser) output(text string) {
+	if p.room <= 0 {
+		return
+	}
+	p.room -= len(text)
 	e := Event{Action: Output, Test: p.test, Output: text}
 	if p.inError {
 		e.Kind = ErrorContinue

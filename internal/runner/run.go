@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -25,6 +27,10 @@ type Job struct {
 	Skip   []string          // top-level tests that are in the binary and must not run
 	Spared map[string]Spared // by test
 	Watch  func(Event)       // if set, sees each event as it happens
+
+	// For code that nobody wrote on purpose.
+	Run       func(context.Context, *exec.Cmd) error // in place of [process.Run]
+	MaxOutput int                                    // bytes of what the tests print to keep; zero for all
 }
 
 // Spared are subtests that must not run, and the events that stand in for them just before their test ends.
@@ -46,7 +52,8 @@ type Result struct {
 	Startup   time.Duration // until the first test began
 	Processor time.Duration // spent computing
 	Failed    bool
-	Finished  bool // the testing package gave its verdict: there was no panic, timeout or early exit
+	Err       error // how it failed
+	Finished  bool  // the testing package gave its verdict: there was no panic, timeout or early exit
 }
 
 // A Test is the part of a result that belongs to one top-level test.
@@ -63,7 +70,7 @@ const NoTests = "testing: warning: no tests to run\n"
 func (j Job) Execute(ctx context.Context) *Result {
 	r := &Result{Tests: map[string]*Test{}, Binary: j.Binary, Began: time.Now()}
 	var latest *Test
-	p := &parser{marked: j.Tool.MarksErrors(), emit: func(e Event) {
+	p := &parser{marked: j.Tool.MarksErrors(), room: cmp.Or(j.MaxOutput, math.MaxInt), emit: func(e Event) {
 		events := []Event{e}
 		if e.Kind == Frame && strings.HasPrefix(e.Output, "--- ") {
 			events = append(slices.Clip(j.Spared[e.Test].Events), e)
@@ -89,8 +96,11 @@ func (j Job) Execute(ctx context.Context) *Result {
 		limited, cancel = context.WithTimeoutCause(ctx, limit, process.Signal{Signal: syscall.SIGQUIT})
 		defer cancel()
 	}
-	err := process.Run(limited, cmd)
-	r.Elapsed, r.Failed = time.Since(r.Began), err != nil
+	if j.Run == nil {
+		j.Run = process.Run
+	}
+	err := j.Run(limited, cmd)
+	r.Elapsed, r.Failed, r.Err = time.Since(r.Began), err != nil, err
 	if state := cmd.ProcessState; state != nil {
 		r.Processor = state.UserTime() + state.SystemTime()
 	}
@@ -176,6 +186,17 @@ func (r *Result) add(e Event, latest **Test) {
 			t.Verdict, t.Elapsed = e.Action, e.Elapsed
 		}
 	}
+}
+
+// Text returns what some events printed, less the lines that only say which test is running.
+func Text(events []Event) string {
+	var text strings.Builder
+	for _, e := range events {
+		if !strings.HasPrefix(e.Output, "=== ") {
+			text.WriteString(e.Output)
+		}
+	}
+	return text.String()
 }
 
 // Mentions reports whether any of the events' output holds text.

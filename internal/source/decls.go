@@ -70,8 +70,33 @@ func summarize(name string, src []byte, skim bool) (*Summary, error) {
 		case *ast.GenDecl:
 			s.group(decl)
 		}
+		if group, ok := decl.(*ast.GenDecl); !skim && (!ok || group.Tok == token.VAR) {
+			ast.Inspect(decl, s.noteTurn)
+		}
 	}
 	return s.Summary, nil
+}
+
+func (s *summarizer) noteTurn(node ast.Node) bool {
+	var body *ast.BlockStmt
+	switch n := node.(type) {
+	case *ast.FuncDecl:
+		body = n.Body
+	case *ast.FuncLit:
+		body = n.Body
+	case *ast.ForStmt:
+		body = n.Body
+	case *ast.RangeStmt:
+		body = n.Body
+	case *ast.BranchStmt:
+		if n.Tok == token.GOTO {
+			s.Turns = append(s.Turns, s.offset(n.Pos()))
+		}
+	}
+	if body != nil {
+		s.Turns = append(s.Turns, s.offset(body.Lbrace+1))
+	}
+	return true
 }
 
 func (s *summarizer) offset(pos token.Pos) int { return s.file.Offset(pos) }

@@ -35,6 +35,7 @@ type Summary struct {
 	Blocks  []Block
 	Probes  []Probe
 
+	Turns   []int  // where a statement is run by each call of a function and each turn of a loop
 	Verbose []Span // calls of testing.Verbose
 	Shared  []Ref  // variables of other packages that the file assigns to
 }

@@ -142,6 +142,9 @@ func (t *Tree) resolve(imports ...[]string) []*Package {
 	return found
 }
 
+// Compiled hashes every byte that goes into the package and its imports, without their tests.
+func (p *Package) Compiled() digest.Sum { return p.deep }
+
 // Source hashes every byte that goes into the package's test binary.
 func (p *Package) Source() digest.Sum {
 	return p.tree.hashWith(p.ownTests, p.Imports, p.TestImports, p.XTestImports)

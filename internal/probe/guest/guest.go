@@ -164,6 +164,7 @@ func endWindow(inspect bool) {
 			emit(hits)
 		}
 	}
+	reportSpending()
 	if inspect {
 		inspectVariables()
 		inspectProcess()

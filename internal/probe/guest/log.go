@@ -46,6 +46,9 @@ func start() {
 	os.Getenv("WINNOW_PROBE") // shows the reader that the hooks fire
 	watchNetwork()
 	addExitHook(exitHook{exit, true})
+	if loadPlan(); next() == 1 {
+		beginTrial()
+	}
 }
 
 // An event is a log entry being put together: its length, kind and process, then its fields.
@@ -82,28 +85,34 @@ func emit(e event) {
 	showSync()
 }
 
-// readPlan learns from the file beside the executable what winnow worked out before the run.
-func readPlan() {
-	var data []byte
+// plan is what is left to read of the file beside the executable, in which winnow says what it worked out before the run.
+var plan []byte
+
+func loadPlan() {
 	hideSync()
 	if fd, err := syscall.Open(executable+".plan", syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err == nil {
 		buffer := make([]byte, 32<<10)
 		for n, _ := syscall.Read(fd, buffer); n > 0; n, _ = syscall.Read(fd, buffer) {
-			data = append(data, buffer[:n]...)
+			plan = append(plan, buffer[:n]...)
 		}
 		_ = syscall.Close(fd) // only read
 	}
 	showSync()
-	next := func() uint64 {
-		n, size := binary.Uvarint(data)
-		if size <= 0 {
-			logging = false // without the plan, changes to variables would go unseen
-			return 0
-		}
-		data = data[size:]
-		return n
-	}
+}
 
+// next takes a number from the plan.
+func next() uint64 {
+	n, size := binary.Uvarint(plan)
+	if size <= 0 {
+		logging = false // without the plan, changes to variables would go unseen
+		return 0
+	}
+	plan = plan[size:]
+	return n
+}
+
+// readPlan reads the part of the plan that must wait until every file is registered.
+func readPlan() {
 	if next() == 1 && os.Stderr == os.Stdout {
 		os.Stderr = stderr // the testing package joins them for -json, which the user did not ask for
 	}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// take sets the command's own flags from among go test's words, and returns the other words.
+func (own ownFlags) take(words []string) (rest []string, err error) {
+	for i := 0; i < len(words); i++ {
+		name, value, joined := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(words[i], "-"), "-"), "=")
+		f := own.Lookup(name)
+		switch {
+		case words[i] == "-args" || words[i] == "--args":
+			return append(rest, words[i:]...), nil
+		case f == nil || !strings.HasPrefix(words[i], "-"):
+			rest = append(rest, words[i])
+			continue
+		case joined:
+		case isBoolean(f):
+			value = "true"
+		case i+1 == len(words):
+			return nil, fmt.Errorf("-%s takes %s; see %s -h", name, f.Usage, own.Name())
+		default:
+			i++
+			value = words[i]
+		}
+		if own.Set(name, value) != nil {
+			return nil, fmt.Errorf("-%s takes %s, not %q; see %s -h", name, f.Usage, value, own.Name())
+		}
+	}
+	return rest, nil
+}
+
+func isBoolean(f *flag.Flag) bool {
+	b, ok := f.Value.(interface{ IsBoolFlag() bool })
+	return ok && b.IsBoolFlag()
+}
+
+// ownFlags are a command's flags. The usage of each says what it takes.
+type ownFlags struct{ *flag.FlagSet }
+
+var errBadValue = errors.New("bad value")
+
+func newFlags(command string) ownFlags {
+	return ownFlags{flag.NewFlagSet("winnow "+command, flag.ContinueOnError)}
+}
+
+func (own ownFlags) boolean(p *bool, name string) { own.BoolVar(p, name, *p, "true or false") }
+
+// value adds a flag whose value set accepts or refuses.
+func (own ownFlags) value(name, takes string, set func(string) bool) {
+	own.Func(name, takes, func(text string) error {
+		if !set(text) {
+			return errBadValue
+		}
+		return nil
+	})
+}
+
+func (own ownFlags) text(p *string, name, takes string) {
+	own.value(name, takes, func(text string) bool { *p = text; return text != "" })
+}
+
+// list adds a flag that takes words with commas between, and may be repeated.
+func (own ownFlags) list(p *[]string, name, takes string) {
+	own.value(name, takes, func(text string) bool {
+		words := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		*p = append(*p, words...)
+		return len(words) > 0
+	})
+}
+
+func (own ownFlags) percent(p *float64, name string) {
+	own.value(name, "a percentage from 0 to 100", func(text string) bool {
+		var err error
+		*p, err = strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+		return err == nil && *p >= 0 && *p <= 100
+	})
+}
+
+func (own ownFlags) count(p *int, name, takes string) {
+	own.value(name, takes+", 1 or more", func(text string) bool {
+		var err error
+		*p, err = strconv.Atoi(text)
+		return err == nil && *p >= 1 && *p < math.MaxInt32
+	})
+}

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/renameio/v2/maybe"
+	"github.com/urfave/cli/v3"
+
+	"github.com/winnow/winnow/internal/mutant"
+	"github.com/winnow/winnow/internal/mutate"
+	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/store"
+)
+
+func mutateCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "mutate",
+		Usage:     "find the small changes to your code that the tests do not notice",
+		UsageText: "winnow mutate [flags] [go test flags] [packages or files]",
+		Description: `Makes one small change at a time, such as < to <=, runs the tests that it can
+affect, and prints each change that they let through. Your files are never
+altered. Verdicts are kept, so a second run does only what is new.
+
+   -since REV       only lines changed since HEAD parted from REV
+   -operators a,b   only these: ` + strings.Join(mutant.Operators()[:5], ", ") + `,
+                    ` + strings.Join(mutant.Operators()[5:], ", ") + `
+   -min PCT         exit with 1 if fewer mutants are detected
+   -baseline FILE   leave out the survivors that the file lists
+   -accept          add today's survivors to that file
+   -id ID           judge one mutant again
+   -show ID         print one as a patch
+   -json            a mutation-testing-report-schema document
+   -matrix FILE     find every killer, and write them as CSV
+   -tests PKGS      only the tests of these packages, and of the mutated ones
+   -generated       mutate generated files too
+   -logging         mutate logging too
+   -memory SIZE     the most that one test process may use (default 2GiB)
+   -sandbox=false   let mutants reach your files and the network
+
+   winnow mutate ./price
+   winnow mutate -since origin/main -min 80 ./...`,
+		SkipFlagParsing: true,
+		Action:          runMutate,
+	}
+}
+
+type mutateFlags struct {
+	mutate.Options
+	asJSON, accept   bool
+	least            float64
+	baseline, matrix string
+}
+
+func parseMutate(words []string) (f mutateFlags, err error) {
+	boxed := true
+	f.Memory = 2 << 30
+	own := newFlags("mutate")
+	own.text(&f.Since, "since", "a git revision")
+	own.list(&f.Operators, "operators", "operators with commas between")
+	own.list(&f.IDs, "id", "a mutant's identifier")
+	own.list(&f.Tests, "tests", "package patterns with commas between")
+	own.text(&f.baseline, "baseline", "a file")
+	own.text(&f.matrix, "matrix", "a file")
+	own.percent(&f.least, "min")
+	for name, p := range map[string]*bool{
+		"json": &f.asJSON, "accept": &f.accept, "show": &f.DryRun, "generated": &f.Generated, "logging": &f.Logging, "sandbox": &boxed,
+	} {
+		own.boolean(p, name)
+	}
+	own.value("memory", "a size such as 4GiB, at least 64MiB", func(text string) bool {
+		size, err := humanize.ParseBytes(text)
+		f.Memory = int64(size)
+		return err == nil && size >= 64<<20 && size <= math.MaxInt64
+	})
+
+	// -show ID is short for -show -id ID.
+	words = slices.Clone(words)
+	if i := slices.IndexFunc(words, func(w string) bool { return strings.HasPrefix(w, "-show") || strings.HasPrefix(w, "--show") }); i >= 0 {
+		if name, id, _ := strings.Cut(words[i], "="); mutate.ID.MatchString(id) {
+			words = slices.Replace(words, i, i+1, name, "-id", id)
+		} else if i+1 < len(words) && mutate.ID.MatchString(words[i+1]) {
+			words = slices.Insert(words, i+1, "-id")
+		}
+	}
+	f.Words, err = own.take(words)
+	switch f.Unboxed, f.Matrix = !boxed, f.matrix != ""; {
+	case err != nil:
+	case f.DryRun && len(f.IDs) == 0:
+		err = errors.New("-show takes a mutant's identifier, which is 12 hexadecimal digits")
+	case f.accept && f.baseline == "":
+		err = errors.New("-accept needs -baseline FILE")
+	case f.Matrix:
+		_, err = os.Stat(filepath.Dir(f.matrix)) // before the work, not after
+	}
+	return f, err
+}
+
+func runMutate(ctx context.Context, c *cli.Command) error {
+	if wantsHelp(c) {
+		return showHelp(ctx, c)
+	}
+	f, err := parseMutate(c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	var baseline *mutate.Baseline
+	if f.baseline != "" {
+		if baseline, err = mutate.ReadBaseline(f.baseline, f.accept); err != nil {
+			return err
+		}
+	}
+	st, err := store.Open()
+	if err != nil {
+		return err
+	}
+	if f.Dir, err = os.Getwd(); err != nil {
+		return err
+	}
+	bar := render.NewBar(os.Stderr)
+	f.Progress, f.Stderr = render.MutateProgress(bar), bar
+	report, err := mutate.Run(ctx, f.Options, st)
+	bar.Clear()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("mutate was interrupted")
+	case err != nil:
+		return err
+	case f.DryRun:
+		return render.Patches(os.Stdout, report, f.Dir)
+	}
+	if err := st.Err(); err != nil {
+		fmt.Fprintf(os.Stderr, "winnow: the store was not updated, so these mutants may be judged again: %v\n", err)
+	}
+	if f.accept && ctx.Err() == nil {
+		err = baseline.Accept(report)
+	}
+	if baseline != nil {
+		baseline.Apply(report)
+	}
+	return f.conclude(ctx, report, err)
+}
+
+// conclude prints a report, even if something else has failed.
+func (f mutateFlags) conclude(ctx context.Context, report *mutate.Report, err error) error {
+	if f.asJSON {
+		err = errors.Join(err, render.MutationJSON(os.Stdout, report, f.Dir, version()))
+	} else {
+		err = errors.Join(err, render.Mutants(os.Stdout, report, f.Dir, len(f.IDs) > 0))
+	}
+	render.MutationSummary(os.Stderr, report)
+	if ctx.Err() != nil {
+		return errors.New("mutate was interrupted; the same command goes on from here")
+	}
+	if f.Matrix {
+		var matrix bytes.Buffer
+		err = errors.Join(err, render.KillMatrix(&matrix, report, strings.HasSuffix(f.matrix, ".gz")), maybe.WriteFile(f.matrix, matrix.Bytes(), 0o666))
+	}
+	switch score := report.Totals().Score(); {
+	case err != nil:
+		return err
+	case score < f.least:
+		fmt.Fprintf(os.Stderr, "winnow: the score of %s is below -min %v\n", render.Score(score), f.least)
+		return exitStatus(1)
+	case slices.ContainsFunc(report.Excluded, func(e mutate.Excluded) bool { return e.Why == mutate.Fails }):
+		return exitStatus(1)
+	}
+	return nil
+}

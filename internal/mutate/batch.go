@@ -1,0 +1,125 @@
+package mutate
+
+import (
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// A batch is the tests of one process, with what they took without mutants.
+type batch struct {
+	tests *roaring.Bitmap
+	names []string // nil if there are too many to list: all run but those in skip
+	skip  []string
+
+	plain     bool // it needs a binary without probes or switches
+	contained bool // it changes nothing that another process could notice
+	racy      bool // its steps may depend on timing
+	measured  bool
+	spending
+	busy time.Duration // the part of took that is not waiting
+}
+
+// batch returns some tests with their set-up.
+func (t *tester) batch(chosen *roaring.Bitmap) *batch {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	b := &batch{tests: roaring.BitmapOf(t.main().position), names: []string{}, contained: true, measured: true, spending: t.startup}
+	for one := range t.each(chosen) {
+		b.tests.Or(t.setUpOf(one))
+		b.plain = b.plain || one.is(delicate)
+	}
+	length := 0
+	for one := range t.each(b.tests) {
+		length += len(one.Name) + 1
+	}
+	tooLong := length > runner.MaxPattern-1<<10
+	if tooLong {
+		b.tests.AddRange(0, uint64(len(t.tests)))
+	}
+	b.busy = b.took
+	parallel := false
+	for _, position := range b.tests.ToArray() {
+		one := t.tests[position]
+		if one.Name != "" && (one.is(excluded) || one.is(delicate) && !b.plain) {
+			b.tests.Remove(position)
+			b.skip = append(b.skip, one.Name)
+			continue
+		} else if one.Name != "" {
+			b.names, b.measured = append(b.names, one.Name), b.measured && one.measured
+			b.steps, b.took, b.busy = b.steps+one.steps, b.took+one.duration(), b.busy+one.busy()
+		}
+		parallel, b.contained = parallel || one.Parallel, b.contained && one.Contained
+		b.racy = b.racy || one.Units == nil || one.Effects&(source.Spawns|source.Schedules) != 0
+	}
+	if parallel {
+		b.steps, b.racy = b.steps+t.parallel.steps, true
+	}
+	if tooLong {
+		b.names = nil
+	} else {
+		b.skip = nil
+	}
+	return b
+}
+
+func (t *tester) setUpOf(one *test) *roaring.Bitmap {
+	if one.setUp == nil {
+		one.setUp = roaring.New()
+		for _, position := range t.WithSetUp(int(one.position)) {
+			one.setUp.AddInt(position)
+		}
+	}
+	switch {
+	case one.is(ordinary) && one.Units != nil, one.is(ordinary) && one.Name == "":
+		return one.setUp
+	case one.Parallel: // it goes on after all the serial tests
+		return roaring.Flip(roaring.New(), 0, uint64(len(t.tests)))
+	}
+	return roaring.Flip(roaring.New(), 0, uint64(one.position)+1)
+}
+
+func (t *test) duration() time.Duration {
+	if t.measured {
+		return t.took
+	}
+	return time.Duration(t.Elapsed * float64(time.Second))
+}
+
+func (t *test) busy() time.Duration {
+	if t.Busy == 0 {
+		return t.duration() // it is quick, so nobody looked
+	}
+	return time.Duration(t.Busy * float64(t.duration()))
+}
+
+const (
+	// A mutant may take this many times the steps of a clean run, and some more, before it counts as endless.
+	slowdown   = 20
+	spareSteps = 1 << 20
+
+	// spareTime is for a loaded machine. It is spent only by a mutant that blocks, or loops inside a library.
+	spareTime = 2 * time.Second
+)
+
+// budget is zero if nothing is known of the steps.
+func (b *batch) budget() int64 {
+	if !b.measured {
+		return 0
+	}
+	return slowdown*b.steps + spareSteps
+}
+
+func (b *batch) patience() time.Duration {
+	if !b.racy {
+		return 0
+	}
+	return 3 * b.took
+}
+
+func (b *batch) timeLimit() time.Duration {
+	return 2*b.took + slowdown*b.busy + spareTime
+}
