@@ -119,3 +119,22 @@ func faultEdits(src []byte, _ *source.Summary) (edits []edit) {
 }
 
 func (b *bench) pick(edits []edit) edit { return edits[b.random.IntN(len(edits))] }
+
+// unbuilt calls f with an empty store, and with source that the go command has never built.
+func (b *bench) unbuilt(f func() error) error {
+	edits, err := b.candidates(func(src []byte, _ *source.Summary) []edit {
+		return []edit{{span: source.Span{Start: len(src), End: len(src)}, text: fmt.Sprintf("\nconst _ = %d //winnow:ignore\n", time.Now().UnixNano()%1e9)}}
+	})
+	if err != nil {
+		return err
+	}
+	errs := []error{os.RemoveAll(b.store)}
+	for _, e := range edits {
+		errs = append(errs, e.apply())
+	}
+	errs = append(errs, f())
+	for _, e := range edits {
+		errs = append(errs, e.undo())
+	}
+	return errors.Join(errs...)
+}

@@ -23,6 +23,8 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] DIR [go test
   unchanged  time when nothing changed
   first      time with an empty store, after an edit to every file
   probes     time inside the test binaries, with probes and without
+  mutants    mutants judged in the time of one edit and go test, from an empty store
+  verdicts   whether go test agrees with the verdicts of a sample of mutants; they run unconfined
   generate   write a module of N packages with 25 tests each into DIR
   std        copy the standard packages named after DIR into a module there`
 
@@ -37,6 +39,7 @@ type bench struct {
 var measures = map[string]func(*bench) error{
 	"share": (*bench).share, "faults": (*bench).faults, "edits": (*bench).edits, "unchanged": (*bench).unchanged,
 	"first": (*bench).first, "probes": (*bench).probes, "generate": (*bench).generate, "std": (*bench).copyStandard,
+	"mutants": (*bench).mutants, "verdicts": (*bench).verdicts,
 }
 
 func main() {

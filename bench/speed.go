@@ -1,13 +1,8 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"regexp"
 	"time"
-
-	"github.com/winnow/winnow/internal/source"
 )
 
 // alternate times each side n times, taking turns to go first. Each has its own edits, so neither warms the other's builds.
@@ -54,23 +49,12 @@ func (b *bench) edits() error {
 
 // first has both sides build and run all of the module, with its dependencies built already.
 func (b *bench) first() error {
-	edits, err := b.candidates(func(src []byte, _ *source.Summary) []edit {
-		return []edit{{span: source.Span{Start: len(src), End: len(src)}}}
-	})
-	if err != nil {
-		return err
-	}
-	return b.alternate(func(_ int, program string) (time.Duration, error) {
-		errs := []error{os.RemoveAll(b.store)}
-		for _, e := range edits {
-			e.text = fmt.Sprintf("\nconst _ = %d\n", time.Now().UnixNano()%1e9)
-			errs = append(errs, e.apply())
-		}
-		took := b.command(program, "test", "-count=1").took
-		for _, e := range edits {
-			errs = append(errs, e.undo())
-		}
-		return took, errors.Join(errs...)
+	return b.alternate(func(_ int, program string) (took time.Duration, err error) {
+		err = b.unbuilt(func() error {
+			took = b.command(program, "test", "-count=1").took
+			return nil
+		})
+		return took, err
 	})
 }
 
