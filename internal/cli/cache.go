@@ -3,12 +3,16 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -29,6 +33,44 @@ itself to $WINNOW_CACHE_LIMIT (1GiB unless set). Losing it only makes tests run 
 				removed, err = st.Clean()
 				return kept, removed, err
 			}),
+			remoteAction("pull", "copy records from $WINNOW_REMOTE", (*impact.Session).Pull),
+			remoteAction("push", "copy the records of the present source to $WINNOW_REMOTE", func(s *impact.Session, ctx context.Context) {
+				s.Store.Remote.Write = true
+				s.Push(ctx)
+			}),
+		},
+	}
+}
+
+func remoteAction(name, usage string, act func(*impact.Session, context.Context)) *cli.Command {
+	return &cli.Command{
+		Name: name, Usage: usage, SkipFlagParsing: true,
+		UsageText:   "winnow cache " + name + " [-json] [go test flags] [packages]",
+		Description: "Give it the flags that you give winnow test. Without packages it takes the whole module.",
+		Action: func(ctx context.Context, c *cli.Command) error {
+			if wantsHelp(c) {
+				return cli.ShowSubcommandHelp(c)
+			} else if strings.TrimSpace(os.Getenv("WINNOW_REMOTE")) == "" {
+				return fmt.Errorf("cache %s needs WINNOW_REMOTE=s3://bucket/prefix", name)
+			}
+			words := c.Args().Slice()
+			if gotool.ParseArgs("", words).Patterns == nil {
+				words = append([]string{"work"}, words...)
+			}
+			session, err := openQuestion(ctx, impact.Options{Words: words})
+			if err != nil {
+				return err
+			}
+			defer session.Store.Tidy()
+			act(session, ctx)
+			r := session.Store.Remote
+			if err := errors.Join(context.Cause(ctx), r.Err(), session.Store.Err(), session.Missing()); err != nil {
+				return fmt.Errorf("cache %s: %w", name, err)
+			} else if session.Args.JSON {
+				return json.NewEncoder(os.Stdout).Encode(struct{ Pulled, Pushed int64 }{r.Pulled.Load(), r.Pushed.Load()})
+			}
+			_, err = fmt.Printf("pulled   %d entries\npushed   %d entries\n", r.Pulled.Load(), r.Pushed.Load())
+			return err
 		},
 	}
 }

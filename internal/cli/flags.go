@@ -4,9 +4,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"math"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/winnow/winnow/internal/shard"
 )
 
 // take sets the command's own flags from among go test's words, and returns the other words.
@@ -36,6 +41,15 @@ func (own ownFlags) take(words []string) (rest []string, err error) {
 	return rest, nil
 }
 
+// takeAll is take for a command that has no flags but its own.
+func (own ownFlags) takeAll(words []string) ([]string, error) {
+	rest, err := own.take(words)
+	if i := slices.IndexFunc(rest, func(word string) bool { return strings.HasPrefix(word, "-") }); i >= 0 {
+		return nil, fmt.Errorf("unknown flag %s; see %s -h", rest[i], own.Name())
+	}
+	return rest, err
+}
+
 func isBoolean(f *flag.Flag) bool {
 	b, ok := f.Value.(interface{ IsBoolFlag() bool })
 	return ok && b.IsBoolFlag()
@@ -60,6 +74,36 @@ func (own ownFlags) value(name, takes string, set func(string) bool) {
 		}
 		return nil
 	})
+}
+
+// output adds a flag for a file to write. It is looked at before the work, and its folder is made after.
+func (own ownFlags) output(p *string, name string) {
+	own.value(name, "the name of a file to write", func(text string) bool {
+		info, err := os.Stat(text)
+		*p = text
+		return text != "" && !strings.HasPrefix(text, "-") && !strings.HasSuffix(text, "...") && !strings.HasSuffix(text, ".go") &&
+			(errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir())
+	})
+}
+
+// shard adds -shard, and perhaps -plan. The function that it returns reads the plan, once the flags are set.
+func (own ownFlags) shard(p *shard.Shard, planned bool) (settle func() error) {
+	own.value("shard", fmt.Sprintf("K/N, with K from 1 to N and N up to %d", shard.Max), func(text string) (ok bool) {
+		*p, ok = shard.Parse(text)
+		return ok
+	})
+	path := ""
+	if planned {
+		own.text(&path, "plan", "a file from winnow plan")
+	}
+	return func() (err error) {
+		if path != "" && p.N == 0 {
+			return errors.New("-plan needs -shard K/N")
+		} else if path != "" {
+			p.Plan, err = shard.ReadPlan(path, p.N)
+		}
+		return err
+	}
 }
 
 func (own ownFlags) text(p *string, name, takes string) {

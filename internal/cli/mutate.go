@@ -7,18 +7,16 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/renameio/v2/maybe"
 	"github.com/urfave/cli/v3"
 
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/mutate"
 	"github.com/winnow/winnow/internal/render"
-	"github.com/winnow/winnow/internal/store"
+	"github.com/winnow/winnow/internal/results"
 )
 
 func mutateCommand() *cli.Command {
@@ -41,6 +39,8 @@ altered. Verdicts are kept, so a second run does only what is new.
    -json            a mutation-testing-report-schema document
    -matrix FILE     find every killer, and write them as CSV
    -tests PKGS      only the tests of these packages, and of the mutated ones
+   -shard K/N       only job K's share of the mutants
+   -save FILE       keep the results for winnow merge
    -generated       mutate generated files too
    -logging         mutate logging too
    -memory SIZE     the most that one test process may use (default 2GiB)
@@ -55,21 +55,23 @@ altered. Verdicts are kept, so a second run does only what is new.
 
 type mutateFlags struct {
 	mutate.Options
-	asJSON, accept   bool
-	least            float64
-	baseline, matrix string
+	asJSON, accept         bool
+	least                  float64
+	baseline, matrix, save string
 }
 
 func parseMutate(words []string) (f mutateFlags, err error) {
 	boxed := true
-	f.Memory = 2 << 30
+	f.Memory, f.least = 2<<30, -1
 	own := newFlags("mutate")
 	own.text(&f.Since, "since", "a git revision")
 	own.list(&f.Operators, "operators", "operators with commas between")
 	own.list(&f.IDs, "id", "a mutant's identifier")
 	own.list(&f.Tests, "tests", "package patterns with commas between")
 	own.text(&f.baseline, "baseline", "a file")
-	own.text(&f.matrix, "matrix", "a file")
+	own.output(&f.matrix, "matrix")
+	own.output(&f.save, "save")
+	own.shard(&f.Shard, false)
 	own.percent(&f.least, "min")
 	for name, p := range map[string]*bool{
 		"json": &f.asJSON, "accept": &f.accept, "show": &f.DryRun, "generated": &f.Generated, "logging": &f.Logging, "sandbox": &boxed,
@@ -98,8 +100,8 @@ func parseMutate(words []string) (f mutateFlags, err error) {
 		err = errors.New("-show takes a mutant's identifier, which is 12 hexadecimal digits")
 	case f.accept && f.baseline == "":
 		err = errors.New("-accept needs -baseline FILE")
-	case f.Matrix:
-		_, err = os.Stat(filepath.Dir(f.matrix)) // before the work, not after
+	case f.accept && f.Shard.N > 1:
+		err = errors.New("-accept needs every survivor, and a shard has only some")
 	}
 	return f, err
 }
@@ -118,7 +120,7 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 			return err
 		}
 	}
-	st, err := store.Open()
+	st, err := openStore()
 	if err != nil {
 		return err
 	}
@@ -137,20 +139,21 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 	case f.DryRun:
 		return render.Patches(os.Stdout, report, f.Dir)
 	}
-	if err := st.Err(); err != nil {
-		fmt.Fprintf(os.Stderr, "winnow: the store was not updated, so these mutants may be judged again: %v\n", err)
-	}
+	closeStore(st)
 	if f.accept && ctx.Err() == nil {
 		err = baseline.Accept(report)
 	}
 	if baseline != nil {
 		baseline.Apply(report)
 	}
-	return f.conclude(ctx, report, err)
+	if f.save != "" && ctx.Err() == nil {
+		err = errors.Join(err, save(f.save, f.Dir, results.Part{Shard: f.Shard, Run: report.Identity, Mutants: report}))
+	}
+	return f.conclude(ctx, report, render.FindGitHub(os.Stderr, f.Dir), err)
 }
 
 // conclude prints a report, even if something else has failed.
-func (f mutateFlags) conclude(ctx context.Context, report *mutate.Report, err error) error {
+func (f mutateFlags) conclude(ctx context.Context, report *mutate.Report, github *render.GitHub, err error) error {
 	if f.asJSON {
 		err = errors.Join(err, render.MutationJSON(os.Stdout, report, f.Dir, version()))
 	} else {
@@ -160,9 +163,16 @@ func (f mutateFlags) conclude(ctx context.Context, report *mutate.Report, err er
 	if ctx.Err() != nil {
 		return errors.New("mutate was interrupted; the same command goes on from here")
 	}
-	if f.Matrix {
+	if github != nil {
+		warn(github.Mutants(report))
+	}
+	if f.matrix != "" {
 		var matrix bytes.Buffer
-		err = errors.Join(err, render.KillMatrix(&matrix, report, strings.HasSuffix(f.matrix, ".gz")), maybe.WriteFile(f.matrix, matrix.Bytes(), 0o666))
+		err = errors.Join(err, render.KillMatrix(&matrix, report, strings.HasSuffix(f.matrix, ".gz")), writeFile(f.matrix, matrix.Bytes()))
+	}
+	// The team's threshold is for a whole run's score.
+	if f.least < 0 && f.Shard.N <= 1 && len(f.IDs) == 0 {
+		f.least = report.Min
 	}
 	switch score := report.Totals().Score(); {
 	case err != nil:

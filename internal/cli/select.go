@@ -3,12 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/render"
 )
@@ -17,7 +15,7 @@ func selectCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "select",
 		Usage:     "list the tests that winnow test would run",
-		UsageText: "winnow select [-why] [-json] [go test flags] [packages]",
+		UsageText: "winnow select [-why] [-json] [-shard K/N [-plan FILE]] [go test flags] [packages]",
 		Description: `Prints "importpath TestName", one a line, and runs nothing. Give it the flags
 that you would give to winnow test.
 
@@ -32,27 +30,27 @@ that you would give to winnow test.
 	}
 }
 
-func runSelect(ctx context.Context, c *cli.Command) error {
+func runSelect(ctx context.Context, c *cli.Command) (err error) {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
 	}
+	var o impact.Options
 	why, own := false, newFlags("select")
 	own.boolean(&why, "why")
-	words, err := own.take(c.Args().Slice())
-	if err != nil {
+	settleShard := own.shard(&o.Shard, true)
+	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+		return err
+	} else if err := settleShard(); err != nil {
 		return err
 	}
 	if switchedOff() {
-		words = append([]string{"-count=1"}, words...)
+		o.Words = append([]string{"-count=1"}, o.Words...)
 	}
-	session, st, err := openSession(ctx, words)
-	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
-		return refusal
-	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
-		return fmt.Errorf("nothing to select from, since go test itself would take this run: %w", over)
-	} else if err != nil {
+	o.Detailed = o.Shard.N > 0
+	session, err := openQuestion(ctx, o)
+	if err != nil {
 		return err
 	}
-	defer st.Tidy()
-	return errors.Join(render.Selection(os.Stdout, session.Choices(), session.Tool.Dir, why, session.Args.JSON), session.Missing())
+	defer closeStore(session.Store)
+	return errors.Join(render.Selection(os.Stdout, session.Choices(), session.Dir, why, session.Args.JSON), session.Missing())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/results"
 	"github.com/winnow/winnow/internal/store"
 	"github.com/winnow/winnow/internal/watch"
 )
@@ -57,7 +58,6 @@ func runWatch(ctx context.Context, c *cli.Command) error {
 type watcher struct {
 	dir   string
 	words []string
-	store *store.Store
 }
 
 func (w *watcher) Open(ctx context.Context, changed []string) (session *impact.Session) {
@@ -65,7 +65,7 @@ func (w *watcher) Open(ctx context.Context, changed []string) (session *impact.S
 	stdout, stderr := untilCancelled{ctx, os.Stdout}, untilCancelled{ctx, os.Stderr}
 	var err error = &impact.HandOver{}
 	if !switchedOff() {
-		session, w.store, err = openSession(ctx, w.words)
+		session, err = openSession(ctx, impact.Options{Words: w.words})
 	}
 	if err == nil {
 		return session
@@ -83,13 +83,22 @@ func (w *watcher) Open(ctx context.Context, changed []string) (session *impact.S
 }
 
 func (w *watcher) Run(ctx context.Context, session *impact.Session) {
-	out, stderr := render.NewGoTest(untilCancelled{ctx, os.Stdout}, session), untilCancelled{ctx, os.Stderr}
+	out, stderr := render.NewGoTest(untilCancelled{ctx, os.Stdout}, render.FormatOf(session)), untilCancelled{ctx, os.Stderr}
 	out.ShowFirst(session.Failing())
 	summary := session.Run(ctx, out)
-	if err := errors.Join(out.Close(summary.Status), w.store.Err()); err != nil {
+	if err := errors.Join(out.Close(summary.Status), session.Store.Err(), session.Store.Remote.Err(), w.writeProfile(session, summary)); err != nil {
 		fmt.Fprintln(stderr, "winnow:", err)
 	}
 	render.Summary(stderr, summary, session.Args.Count)
+}
+
+func (*watcher) writeProfile(session *impact.Session, summary impact.Summary) error {
+	if session.Args.CoverProfile == "" {
+		return nil
+	}
+	kept := results.NewTests(session)
+	kept.Finish(summary)
+	return writeFile(session.Args.CoverProfile, kept.Profile().Text(kept.CoverMode))
 }
 
 func (w *watcher) Waiting(ignored []string) { render.Waiting(os.Stderr, w.dir, ignored) }

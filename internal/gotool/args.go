@@ -2,6 +2,7 @@ package gotool
 
 import (
 	"cmp"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -27,10 +28,18 @@ type Args struct {
 	Parallel                int // packages at once
 	Timeout                 time.Duration
 
+	CoverMode     string   // empty without coverage
+	CoverPackages []string // nil for each package's own
+	CoverProfile  string
+
 	Unknown string // the first flag before -args that go test does not know
 
 	// HandOver, if not empty, is why only go test itself can serve this command line.
 	HandOver string
+
+	cover     bool
+	outputDir string
+	flagsEnd  int // in Trailing
 }
 
 type role int
@@ -57,9 +66,9 @@ var flagSpecs = func() map[string]flagSpec {
 		{builds, "race trimpath modcacherw buildvcs", "tags ldflags gcflags asmflags mod modfile pgo installsuffix"},
 		{shapes, "short fullpath", "parallel cpu"},
 		{steers, "failfast benchmem", "run timeout shuffle count benchtime"},
-		{local, "v json", "skip p vet"},
-		{foreign, "a n x c work cover asan msan linkshared artifacts h help",
-			"o exec toolexec overlay pkgdir compiler buildmode gccgoflags covermode coverpkg coverprofile " +
+		{local, "v json cover", "skip p vet covermode coverpkg coverprofile"},
+		{foreign, "a n x c work asan msan linkshared artifacts h help",
+			"o exec toolexec overlay pkgdir compiler buildmode gccgoflags " +
 				"bench fuzz fuzztime fuzzminimizetime list outputdir trace cpuprofile memprofile memprofilerate " +
 				"blockprofile blockprofilerate mutexprofile mutexprofilefraction " +
 				"C debug-actiongraph debug-runtime-trace debug-trace"},
@@ -87,7 +96,7 @@ func ParseArgs(goflags string, words []string) *Args {
 	}
 
 	var passed []string // words that go test does not know, and passes on
-	listOpen, listEnd := true, len(words)
+	listOpen, listEnd, flagsEnd := true, len(words), len(words)
 	mayBeValue := false
 	for i := 0; i < len(words); i++ {
 		word, afterUnknown := words[i], mayBeValue
@@ -103,9 +112,9 @@ func ParseArgs(goflags string, words []string) *Args {
 		}
 		switch {
 		case name == "args":
-			passed, i = append(passed, words[i+1:]...), len(words)
+			passed, flagsEnd, i = append(passed, words[i+1:]...), i, len(words)
 		case word == "--" || name == "" && !afterUnknown:
-			passed, i = append(passed, words[i:]...), len(words)
+			passed, flagsEnd, i = append(passed, words[i:]...), i, len(words)
 		case !known:
 			a.Unknown = cmp.Or(a.Unknown, word)
 			passed, mayBeValue = append(passed, word), name != "" && !hasValue
@@ -120,7 +129,8 @@ func ParseArgs(goflags string, words []string) *Args {
 			a.handOver(word)
 		}
 	}
-	a.Flags, a.Trailing = words[:listEnd-len(a.Patterns)], words[listEnd:]
+	a.Flags, a.Trailing, a.flagsEnd = words[:listEnd-len(a.Patterns)], words[listEnd:], flagsEnd-listEnd
+	a.settleCoverage()
 
 	for _, word := range passed {
 		if bare := strings.TrimLeft(word, "-"); bare != word && (strings.HasPrefix(bare, "test.") || bare == "h" || bare == "help") {
@@ -139,12 +149,43 @@ func ParseArgs(goflags string, words []string) *Args {
 	return a
 }
 
-// For returns the user's command line with other packages in it.
-func (a *Args) For(packages []string) []string {
+func (a *Args) settleCoverage() {
+	switch {
+	case !a.cover && a.CoverProfile != "":
+		a.handOver("-cover=false")
+		fallthrough
+	case !a.cover:
+		a.CoverMode, a.CoverPackages, a.CoverProfile = "", nil, ""
+	case a.BuildFlag("race") == "true":
+		a.CoverMode = cmp.Or(a.CoverMode, "atomic")
+		a.handOver(Counting)
+	case cmp.Or(a.CoverMode, "set") != "set":
+		a.handOver(Counting)
+	default:
+		a.CoverMode = "set"
+	}
+	if a.CoverProfile != "" && !filepath.IsAbs(a.CoverProfile) {
+		a.CoverProfile = filepath.Join(a.outputDir, a.CoverProfile)
+	}
+}
+
+// Counting is why a run whose coverage counts each execution is handed over.
+const Counting = "-covermode=count or atomic, which -race implies,"
+
+// For returns the user's command line with other packages in it, and with flags that override the user's.
+func (a *Args) For(packages []string, flags ...string) []string {
 	if len(a.Patterns) == 0 {
 		packages = nil
 	}
-	return slices.Concat(a.Flags, packages, a.Trailing)
+	return slices.Concat(a.Flags, packages, a.Trailing[:a.flagsEnd], flags, a.Trailing[a.flagsEnd:])
+}
+
+// CoverScope is what follows a percentage of coverage.
+func (a *Args) CoverScope() string {
+	if a.CoverPackages == nil {
+		return ""
+	}
+	return " in " + strings.Join(a.CoverPackages, ", ")
 }
 
 // BuildFlag returns the last value given to a build flag.
@@ -203,6 +244,18 @@ func (a *Args) interpret(name, value string, on bool) bool {
 		a.JSON = on
 	case "v":
 		a.Verbose = on
+	case "cover":
+		a.cover = on
+	case "covermode":
+		a.cover, a.CoverMode = true, value
+	case "coverpkg":
+		if a.cover, a.CoverPackages = true, nil; value != "" {
+			a.CoverPackages = strings.Split(value, ",")
+		}
+	case "coverprofile":
+		a.cover, a.CoverProfile = true, value
+	case "outputdir":
+		a.outputDir = value
 	case "failfast":
 		a.FailFast = on
 	case "run":

@@ -35,7 +35,7 @@ func (s *suite) aside() (tests []*test) {
 	for _, t := range s.selection() {
 		switch r := t.best(); {
 		case r == nil || t.isMain():
-		case r.Contained && r.Passed() && !r.Parallel && !t.marked && r.Elapsed >= max(worthMoving, 4*main.Elapsed) && !shares(r):
+		case r.Contained && r.Passed() && !r.Parallel && !t.alwaysRuns() && r.Elapsed >= max(worthMoving, 4*main.Elapsed) && !shares(r):
 			tests = append(tests, t)
 		default:
 			rest += r.Elapsed
@@ -144,7 +144,7 @@ func (s *suite) distrust() {
 	for _, t := range s.tests {
 		if t.selected = false; t.fresh {
 			r := t.record
-			r.Units, r.Reads, r.Frame, r.Subtests, r.Contained, t.stale = nil, nil, nil, nil, false, true
+			r.Units, r.Covers, r.Reads, r.Frame, r.Subtests, r.Contained, t.stale = nil, nil, nil, nil, nil, false, true
 		}
 	}
 	if !failed {

@@ -37,7 +37,7 @@ func (s *Session) checkOf(pkg *source.Package) *check {
 	c.once.Do(func() {
 		c.own, c.err = pkg.CheckKey()
 		c.key = new(digest.Builder).Strings("compiles").Sums(s.build, c.own).Sum()
-		s.store.Get(c.key, &c.known)
+		s.Store.Get(c.key, &c.known)
 	})
 	return c
 }
@@ -78,7 +78,7 @@ func (s *suite) planChecks() {
 
 // passed notes that a package compiled.
 func (s *Session) passed(c *check) {
-	c.saved.Do(func() { s.store.Put(c.key, true) })
+	c.saved.Do(func() { s.Store.Put(c.key, true) })
 }
 
 // orderChecks arranges an answer to every check that a suite without a binary waits for.

@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -40,17 +41,23 @@ func (e *execution) confirm(ctx context.Context) bool {
 		}
 	}
 	if slices.ContainsFunc(s.tests[:end], func(t *test) bool {
-		return t.allowed && (t.best() == nil || t.best().Units == nil || t.best().Parallel)
+		return (t.allowed || t.foreign) && (t.best() == nil || t.best().Units == nil || t.best().Parallel)
 	}) {
 		end = max(end, s.laterKinds())
 	}
 	for i, t := range s.tests {
-		t.selected, t.spare = t.allowed && i < end, nil
+		t.selected, t.spare = (t.allowed || t.foreign) && i < end, nil
 	}
 	s.keepAll = s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() == nil || t.best().Units == nil })
 	b, ok := e.rebuild(ctx, false)
 	if ok && wanted {
-		e.settle(e.start(ctx, b))
+		before := e.last
+		// Another shard's test that breaks the run off is that shard's to report.
+		if result := e.start(ctx, b); s.isSplit() && slices.ContainsFunc(failures, func(t *test) bool { return resultOf(t, result) == nil }) {
+			e.last = before
+		} else {
+			e.settle(result)
+		}
 	}
 	return ok
 }
@@ -61,7 +68,7 @@ func (e *execution) doubtful(t *test) bool {
 	case t.failsAsBefore() && (e.last.Finished || !e.suite.main().allowed):
 		r.Confirmed = sum
 		return false
-	case !t.result.whole || r.Effects&source.Allocations != 0 || e.probesMayHaveCrashed():
+	case !t.result.whole || e.suite.isSplit() || r.Effects&source.Allocations != 0 || e.probesMayHaveCrashed():
 		return true
 	default:
 		r.Confirmed = sum
@@ -97,7 +104,7 @@ func (e *execution) settle(result *runner.Result) {
 	s, overturned := e.suite, false
 	for _, t := range s.selection() {
 		got, failedBefore := resultOf(t, result), t.failed()
-		if got == nil {
+		if got == nil || !t.allowed {
 			continue
 		}
 		before := t.result
@@ -112,6 +119,7 @@ func (e *execution) settle(result *runner.Result) {
 		}
 		t.record, t.fresh = r, true
 		r.SetEvents(got.Events)
+		r.Ran = cmp.Or(r.Ran, result.Began.UnixNano())
 		if !passed {
 			r.Verdict, r.Confirmed = runner.Fail, failureSum(got.Events)
 			continue

@@ -54,7 +54,7 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 	for _, c := range s.imported {
 		r.passed(c)
 	}
-	if b.path != "" && (!e.rounds(ctx, b) || !e.confirm(ctx)) && ctx.Err() == nil {
+	if b.path != "" && (!e.rounds(ctx, b) || !e.confirm(ctx) || e.lacksCoverage()) && ctx.Err() == nil {
 		r.handOver(ctx, []*suite{s})
 		return
 	}
@@ -102,6 +102,9 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 		}
 		result := e.last
 		e.take(seen, result, whole)
+		if ctx.Err() == nil && s.widen() {
+			whole = false
+		}
 		if s.ranWhole = whole; whole || ctx.Err() != nil || e.Args.FailFast && result.Failed || !result.Finished && !e.crashedAsBefore() {
 			break
 		}
@@ -170,6 +173,7 @@ func (e *execution) observe(ctx context.Context, b binary, aside []*test) (seen 
 	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
 	s, began := e.suite, time.Now()
 	probes := record.NewProbes(s.program())
+	probes.Statements = s.scope != nil
 	plan := probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()}
 	wait, job := e.runAside(ctx, b, plan, aside), e.job(b, aside...)
 	var stop func()
@@ -217,7 +221,8 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		}
 		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name], t.spare}
 		// A valid record that passed again stays, so that whoever relies on its version still can.
-		keep := t.record != nil && t.record.Passed() && got.Verdict == t.record.Verdict && !t.stale
+		keep := t.record != nil && t.record.Passed() && got.Verdict == t.record.Verdict && !t.stale &&
+			(s.scope == nil || !t.record.Parallel) // its claims on statements go with those of the tests beside it
 		if t.fresh = t.fresh || !keep; keep {
 			records[t.name] = t.record
 			continue
@@ -228,6 +233,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		}
 		t.complete(r)
 		r.Verdict, r.Elapsed, t.record = got.Verdict, got.Elapsed+t.sparedTime(), r
+		r.Ran, r.Extra, r.Sum = result.Began.UnixNano(), t.extra, r.Sum+t.extra
 		if r.Elapsed >= worthMoving {
 			r.Busy = min(result.Processor.Seconds()/r.Elapsed, 1)
 		} else if r.Elapsed < worthDividing {

@@ -8,14 +8,11 @@ import (
 	"github.com/winnow/winnow/internal/store"
 )
 
-// recentVersions is how many of a package's stored suites are searched for a record that holds.
-// One that was made from the very same source is searched too, however old.
-const recentVersions = 3
-
-// A history is the stored suites of one package, newest first. Each is read when first needed.
+// A history is the recent suites of one package, newest first, and any from the very same source.
+// Each is read when first needed, and joined with those that other runs made of its source.
 type history struct {
 	owner    *suite
-	versions []store.Version
+	versions [][]store.Version
 	loaded   []*past
 }
 
@@ -32,23 +29,20 @@ type past struct {
 }
 
 func openHistory(s *suite) *history {
-	h := &history{owner: s}
-	for i, v := range s.store.Versions(s.key) {
-		if i < recentVersions || v.Tag == s.source {
-			h.versions = append(h.versions, v)
-		}
-	}
-	return h
+	return &history{owner: s, versions: store.Recent(s.Store.Versions(s.key), s.source)}
 }
 
 // at returns the suite at a position, or nil past the end.
 func (h *history) at(i int) *past {
 	for len(h.loaded) <= i && len(h.versions) > 0 {
-		stored := record.Load(h.owner.store, h.versions[0])
-		if h.versions = h.versions[1:]; stored == nil {
+		var stored []*record.Suite
+		for _, v := range h.versions[0] {
+			stored = append(stored, record.Load(h.owner.Store, v))
+		}
+		if h.versions = h.versions[1:]; slices.Contains(stored, nil) {
 			h.versions = nil // it may have told of a failure that makes older passes worthless
 		} else {
-			h.loaded = append(h.loaded, newPast(h.owner, stored))
+			h.loaded = append(h.loaded, newPast(h.owner, record.Merge(stored)))
 		}
 	}
 	if i < len(h.loaded) {
@@ -65,7 +59,7 @@ func (h *history) all(yield func(*past) bool) {
 
 // exact returns the suite that was made from the present source, if there is one.
 func (h *history) exact() *past {
-	isExact := func(v store.Version) bool { return v.Tag == h.owner.source }
+	isExact := func(v []store.Version) bool { return v[0].Tag == h.owner.source }
 	for p := range h.all {
 		if p.Source == h.owner.source {
 			return p

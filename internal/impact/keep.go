@@ -28,20 +28,20 @@ func (s *suite) binaryKey() digest.Sum {
 // keep stores a new binary, in the background, if the package is likely to need it again.
 func (r *run) keep(s *suite, b binary) {
 	if b.kept || !slices.ContainsFunc(s.selection(), func(t *test) bool {
-		return t.marked || t.last != nil && (t.last.Always != "" || t.last.Verdict == runner.Fail)
+		return t.alwaysRuns() || t.last != nil && (t.last.Always != "" || t.last.Verdict == runner.Fail)
 	}) {
 		return
 	}
 	if data, err := os.ReadFile(b.path); err == nil {
 		kept := keptBinary{s.source, filepath.Base(b.path), b.tests, b.pruned, data}
-		r.work.Go(func() { r.store.Put(s.binaryKey(), kept) })
+		r.work.Go(func() { r.Store.Put(s.binaryKey(), kept) })
 	}
 }
 
 // kept returns a stored binary that can run the selected tests, if there is one.
 func (r *run) kept(s *suite) (binary, bool) {
 	var kept keptBinary
-	if s.verified == nil || !r.store.Get(s.binaryKey(), &kept) || kept.Source != s.source ||
+	if s.verified == nil || !r.Store.Get(s.binaryKey(), &kept) || kept.Source != s.source ||
 		slices.ContainsFunc(s.selection(), func(t *test) bool {
 			return !t.isMain() && !kept.Tests[t.name] || kept.Pruned && t.best() != nil && t.best().StartsSelf
 		}) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/winnow/winnow/internal/config"
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/source"
@@ -53,9 +54,11 @@ func (s *suite) plan() {
 		p = s.newPass()
 		again = p.walk()
 	}
+	s.settleCoverage()
 	for _, t := range s.tests {
 		t.stale = t.selected
 	}
+	s.selectAudited()
 	p.addSetUp()
 	if why := s.needsWhole(); why != "" {
 		s.selectAll(why)
@@ -143,6 +146,9 @@ func (p *pass) choose(t *test) {
 	if t.marked {
 		t.reason = because("it is marked //winnow:always")
 		return
+	} else if t.pinned {
+		t.reason = because(config.Name + " says that it always runs")
+		return
 	}
 	for from := range p.history.all {
 		r := from.byName[t.name]
@@ -177,6 +183,8 @@ func (p *pass) judge(t *test, from *past, r *record.Test) (reason func() Reason,
 		return func() Reason { return from.explain(r) }, false
 	case r.Units == nil:
 		return because("its last run could not be recorded"), true
+	case r.Extra != t.extra:
+		return because("the inputs that " + config.Name + " gives it changed"), false
 	case r.Always != "":
 		return because(r.Always), true
 	case p.filesChanged(t, r):

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/winnow/winnow/internal/coverage"
 	"github.com/winnow/winnow/internal/runner"
 )
 
@@ -20,6 +21,8 @@ type printer struct {
 
 	// passing is whether the user sees the output of a package that passes.
 	passing bool
+
+	coverage string // the line about it, if any
 
 	started  bool
 	preamble bool              // what came before the first test has been shown
@@ -45,6 +48,9 @@ func (p *printer) emit(events ...runner.Event) {
 		p.started = true
 		p.run.emit(p.suite.pkg.ImportPath, runner.Event{Action: runner.Started})
 	}
+	if p.run.Shard.N > 0 {
+		events = slices.DeleteFunc(slices.Clone(events), func(e runner.Event) bool { return p.suite.hides(e.Top()) })
+	}
 	p.run.emit(p.suite.pkg.ImportPath, events...)
 }
 
@@ -52,7 +58,7 @@ func (p *printer) emit(events ...runner.Event) {
 func (p *printer) watch() (event func(runner.Event), stop func()) {
 	wasLive := p.started
 	p.live, p.backlog, p.showing = false, nil, map[string]bool{}
-	if !p.passing || wasLive {
+	if !p.passing || wasLive || slices.ContainsFunc(p.suite.tests, func(t *test) bool { return t.foreign && t.allowed }) {
 		return nil, func() {}
 	}
 	over := false
@@ -166,28 +172,37 @@ func (e *execution) report() {
 	p, s, last := e.printer, e.suite, e.last
 	path := s.pkg.ImportPath
 	defer e.done(path)
-	closing := func(verdict, format string, args ...any) {
-		p.emit(runner.Event{Action: runner.Output, Kind: runner.Summary, Output: fmt.Sprintf(format, args...)},
-			runner.Event{Action: verdict, Elapsed: e.elapsed.Round(time.Millisecond).Seconds()})
+	var profile coverage.Profile
+	if s.layout != nil && (last == nil || last.Finished) {
+		profile = s.profile()
+		p.coverage = profile.Percent(e.Args.CoverScope())
+		e.tally(func(sum *Summary) { sum.Profiles[path] = profile })
 	}
-	if !s.pkg.HasTests() {
-		closing(runner.Skip, "?   \t%s\t[no test files]\n", path)
+	if !s.pkg.HasTests() && len(profile) > 0 {
+		p.emit(runner.Event{Action: runner.Output, Kind: runner.Summary, Output: "\t" + path + "\t\t" + profile.Percent("") + "\n"}, runner.Event{Action: runner.Pass})
+		return
+	} else if !s.pkg.HasTests() {
+		p.emit(runner.Closing(runner.Skip, path, "[no test files]", 0)...)
 		return
 	}
 
-	failed := last != nil && last.Failed || slices.ContainsFunc(s.tests, (*test).failed)
+	failed := slices.ContainsFunc(s.tests, (*test).failed) || last != nil && last.Failed && !slices.ContainsFunc(s.tests, func(t *test) bool {
+		return !t.allowed && t.foreign && last.Tests[t.name] != nil && last.Tests[t.name].Verdict == runner.Fail
+	})
 	cutShort := last != nil && (!last.Finished || failed && e.Args.FailFast)
 	var ran, reused int
 	var saved float64
 	for _, t := range s.tests {
-		if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
+		if s.hides(t.name) {
+			continue
+		} else if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
 			ran, saved = ran+1, saved+t.sparedTime()
 		} else if t.result == nil && t.allowed && t.record != nil && !t.isMain() {
 			reused, saved = reused+1, saved+t.record.Elapsed
 		}
 	}
 	noTests := reused == 0 && (ran == 0 && !cutShort || last != nil && runner.Mentions(last.Events, runner.NoTests))
-	if p.passing || failed {
+	if p.passing || failed || e.Detailed {
 		p.finish(last, failed, cutShort, noTests)
 	}
 
@@ -195,18 +210,23 @@ func (e *execution) report() {
 	if last == nil {
 		took = "(cached)"
 	}
+	if p.coverage != "" {
+		remark = "\t" + p.coverage
+	}
 	if noTests {
-		remark = " [no tests to run]"
+		remark += " [no tests to run]"
 	}
 	if failed {
 		e.failed.Store(true)
-		closing(runner.Fail, "FAIL\t%s\t%s\n", path, took)
+		p.emit(runner.Closing(runner.Fail, path, took, e.elapsed)...)
 	} else {
-		closing(runner.Pass, "ok  \t%s\t%s%s\n", path, took, remark)
+		p.emit(runner.Closing(runner.Pass, path, took+remark, e.elapsed)...)
 	}
+	audited, discrepancies := s.discrepancies()
 	e.tally(func(sum *Summary) {
 		sum.Ran, sum.Reused, sum.Saved = sum.Ran+ran, sum.Reused+reused, sum.Saved+seconds(saved)
-		if failed {
+		sum.Audited, sum.Discrepancies = sum.Audited+audited, append(sum.Discrepancies, discrepancies...)
+		if failed || len(discrepancies) > 0 {
 			sum.Status = max(sum.Status, 1)
 		}
 	})
@@ -244,5 +264,8 @@ func (p *printer) finish(last *runner.Result, failed, cutShort, noTests bool) {
 		verdict = "FAIL\n"
 	}
 	p.emit(runner.Event{Action: runner.Output, Kind: runner.Frame, Output: verdict})
+	if p.coverage != "" {
+		p.emit(runner.Event{Action: runner.Output, Output: p.coverage + "\n"})
+	}
 	p.emit(after...)
 }

@@ -47,6 +47,7 @@ func (s *suite) records() Records {
 		if t.selected = false; t.record == nil || s.plain != "" {
 			t.record = &record.Test{Name: t.name}
 		}
+		t.record.Marked = t.alwaysRuns()
 		records.Tests = append(records.Tests, t.record)
 	}
 	needs := sync.OnceValue(func() *pass {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/winnow/winnow/internal/coverage"
 	"github.com/winnow/winnow/internal/runner"
 )
 
@@ -31,6 +32,19 @@ type Summary struct {
 	PlainWhy    string        // if it found nothing wrong with them
 
 	Overturned []Overturned
+
+	Audited       int
+	Discrepancies []Discrepancy
+
+	Profiles map[string]coverage.Profile // by package
+}
+
+// Add takes in another shard's summary, but for its profiles.
+func (s *Summary) Add(other Summary) {
+	s.Status, s.PlainWhy = max(s.Status, other.Status), cmp.Or(s.PlainWhy, other.PlainWhy)
+	s.Ran, s.Reused, s.Saved = s.Ran+other.Ran, s.Reused+other.Reused, s.Saved+other.Saved
+	s.Plain, s.Audited = s.Plain+other.Plain, s.Audited+other.Audited
+	s.Overturned, s.Discrepancies = append(s.Overturned, other.Overturned...), append(s.Discrepancies, other.Discrepancies...)
 }
 
 // An Overturned is a failure that did not happen again in the whole package, without probes.
@@ -47,6 +61,8 @@ type run struct {
 	failed  atomic.Bool
 	scratch func() (string, error)
 
+	plainSlots chan struct{} // for runs of go test on a shard's part of a package
+
 	mu       sync.Mutex
 	reporter Reporter
 	summary  Summary
@@ -55,6 +71,7 @@ type run struct {
 // Run builds and runs the selected tests, reports every test, and stores the new records.
 func (s *Session) Run(ctx context.Context, reporter Reporter) Summary {
 	r := &run{Session: s, slots: make(chan struct{}, s.Args.Parallel), reporter: reporter}
+	r.plainSlots, r.summary.Profiles = make(chan struct{}, s.Args.Parallel), map[string]coverage.Profile{}
 	var root string
 	r.scratch = sync.OnceValues(func() (_ string, err error) {
 		root, err = os.MkdirTemp(s.Tool.Env["GOTMPDIR"], "winnow")
@@ -108,7 +125,10 @@ func (s *Session) Run(ctx context.Context, reporter Reporter) Summary {
 	if ctx.Err() != nil {
 		r.summary.Status = max(r.summary.Status, 1)
 	}
-	s.store.Tidy()
+	if s.Plain == "" {
+		s.Push(ctx)
+	}
+	s.Store.Tidy()
 	return r.summary
 }
 

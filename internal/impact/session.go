@@ -13,36 +13,57 @@ package impact
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/winnow/winnow/internal/config"
+	"github.com/winnow/winnow/internal/coverage"
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/shard"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
 )
 
+// Options say what to test.
+type Options struct {
+	Dir    string
+	Words  []string // go test's flags and packages
+	Store  *store.Store
+	Stderr io.Writer // for the go command's remarks
+
+	Shard shard.Shard
+	Audit float64 // the percentage of skipped tests to run all the same
+
+	// Detailed has every test reported by its events, even where go test would not show them or must do the whole run.
+	Detailed bool
+	Plain    string // if not empty, why it must
+}
+
 // A Session is one command's view of the tests that it names, with what to do about each decided.
 type Session struct {
+	Options
 	Tool *gotool.Tool
 	Args *gotool.Args
 	Tree *source.Tree
 
-	store  *store.Store
-	stderr io.Writer
-	inputs *record.Inputs
-	filter *runner.Filter
-	build  digest.Sum // of the toolchain and the build flags
-	suites []*suite
-	checks sync.Map // *source.Package to *check
+	inputs  *record.Inputs
+	filter  *runner.Filter
+	configs map[string]*config.Config // by the folder of a module
+	scope   *coverage.Scope           // nil without coverage
+	build   digest.Sum                // of the toolchain and the build flags
+	suites  []*suite
+	checks  sync.Map // *source.Package to *check
 }
 
 // A HandOver is the error for a command line or a module that only go test itself can serve.
@@ -53,18 +74,22 @@ func (h *HandOver) Error() string { return h.Why }
 // runtimeSettings change how any Go program behaves, and are read where no hook sees it.
 var runtimeSettings = []string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GORACE", "GOTRACEBACK"}
 
-// Open reads go test's arguments, the source in dir and the store, and selects tests. It runs none.
-// The go command's remarks go to stderr.
-func Open(ctx context.Context, dir string, words []string, st *store.Store, stderr io.Writer) (*Session, error) {
-	s, err := load(ctx, dir, words, st, stderr)
+// Open reads go test's arguments, the source and the store, and selects tests. It runs none.
+func Open(ctx context.Context, o Options) (*Session, error) {
+	s, err := load(ctx, o)
 	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
 		return nil, errors.Join(refusal, &HandOver{})
 	} else if err != nil {
 		return nil, err
 	}
+	if s.Shard.Plan != nil {
+		if err := s.Shard.Plan.Check(s.sources()); err != nil {
+			return nil, err
+		}
+	}
 	s.inputs = record.NewInputs(s.Tree, s.Args)
 	s.build = new(digest.Builder).Strings(source.Revision, s.Args.Vet).Sums(s.Tool.Target()).Strings(s.Args.Build...).Sum()
-	run := new(digest.Builder).Strings("records", record.Format).Sums(s.build).Strings(s.Args.Shape...)
+	run := new(digest.Builder).Strings("records", record.Format, s.Args.CoverMode).Sums(s.build).Strings(s.Args.Shape...)
 	for _, name := range runtimeSettings {
 		run.Strings(os.Getenv(name))
 	}
@@ -72,34 +97,60 @@ func Open(ctx context.Context, dir string, words []string, st *store.Store, stde
 		key := new(digest.Builder).Sums(run.Sum()).Strings(target.ImportPath).Sum()
 		s.suites = append(s.suites, &suite{Session: s, pkg: target, key: key})
 	}
+	if s.Plain == "" {
+		if s.Args.CoverMode != "" {
+			s.scope = coverage.NewScope(ctx, s.Tree, s.Args.CoverPackages, s.Store, s.Stderr)
+		}
+		s.Store.Pull(ctx, s.wants(), false)
+	}
 	source.Each(s.suites, (*suite).decide)
+	s.suites = slices.DeleteFunc(s.suites, func(st *suite) bool { return st.elsewhere })
+	// With -coverpkg, what go test reports of one package depends on which others it is given.
+	if i := slices.IndexFunc(s.suites, func(st *suite) bool { return st.plain != "" }); i >= 0 && s.Args.CoverPackages != nil {
+		for _, st := range s.suites {
+			st.plain = s.suites[i].plain
+			st.selectAll(st.plain)
+		}
+	}
+	if s.Audit > 0 {
+		s.audit()
+	}
 	return s, context.Cause(ctx)
 }
 
-func load(ctx context.Context, dir string, words []string, st *store.Store, stderr io.Writer) (*Session, error) {
-	tool, err := gotool.Find(ctx, dir, st)
+func load(ctx context.Context, o Options) (*Session, error) {
+	tool, err := gotool.Find(ctx, o.Dir, o.Store)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Tool: tool, Args: gotool.ParseArgs(tool.Env["GOFLAGS"], words), store: st, stderr: stderr}
-	if s.Args.HandOver != "" {
-		return nil, &HandOver{s.Args.HandOver}
-	}
-	if why := tool.Unsupported(); why != "" {
-		return nil, &HandOver{why}
+	s := &Session{Options: o, Tool: tool, Args: gotool.ParseArgs(tool.Env["GOFLAGS"], o.Words), configs: map[string]*config.Config{}}
+	if s.Plain = cmp.Or(s.Plain, s.Args.HandOver, tool.Unsupported()); s.Plain != "" && !s.Detailed {
+		return nil, &HandOver{s.Plain}
 	}
 	if s.filter, err = runner.NewFilter(s.Args.Run, s.Args.Skip); err != nil {
 		return nil, &gotool.Refusal{Message: "bad -run or -skip: " + err.Error()}
 	}
 	var remarks bytes.Buffer
-	if s.Tree, err = source.Load(ctx, tool, s.Args, st, &remarks); err != nil {
+	if s.Tree, err = source.Load(ctx, tool, s.Args, s.Store, &remarks); err != nil {
 		return nil, err
 	}
 	if len(s.Tree.Targets) == 0 {
 		return nil, &gotool.Refusal{Message: remarks.String() + "no packages to test"}
 	}
-	_, err = remarks.WriteTo(stderr)
+	for _, p := range s.Tree.Targets {
+		if p.Local && s.configs[p.Module.Dir] == nil {
+			if s.configs[p.Module.Dir], err = config.Load(p.Module.Dir); err != nil {
+				return nil, err
+			}
+		}
+	}
+	_, err = remarks.WriteTo(s.Stderr)
 	return s, err
+}
+
+// Config returns the settings of the current folder's module.
+func (s *Session) Config() *config.Config {
+	return cmp.Or(s.configs[filepath.Dir(s.Tool.Env["GOMOD"])], new(config.Config))
 }
 
 // Packages lists the import paths of the packages to test, in the order that go test reports them.
@@ -167,11 +218,11 @@ func (s *Session) Choices() []Choice {
 			if len(t.spare) > 0 {
 				c.Reason.Text += fmt.Sprintf("; %d of its %d subtests are reusable", len(t.spare), len(t.last.Subtests))
 			}
-			if t.allowed && !t.isMain() {
+			if t.allowed && !t.foreign && !t.isMain() {
 				choices = append(choices, c)
 			}
 		}
-		if newest := st.history.at(0); newest != nil && st.plain == "" {
+		if newest := st.history.at(0); newest != nil && st.plain == "" && s.Shard.N == 0 {
 			for _, r := range newest.Tests {
 				if st.byName[r.Name] == nil && r.Verdict != "" && s.filter.Allows(r.Name) {
 					choices = append(choices, Choice{Package: st.pkg.ImportPath, Test: r.Name, Class: Obsolete})

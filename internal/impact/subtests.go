@@ -11,7 +11,7 @@ import (
 // spare returns the subtests of a selected test that its last record still covers.
 func (p *pass) spare(t *test) (names []string) {
 	r := t.last
-	if r == nil || r.Frame == nil || !r.Passed() || p.conflict(t, r, false) != nil || p.filesChanged(t, r) {
+	if r == nil || r.Frame == nil || !r.Passed() || r.Extra != t.extra || p.conflict(t, r, false) != nil || p.filesChanged(t, r) {
 		return nil
 	}
 	from := p.history.of(r.Suite)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/winnow/winnow/internal/coverage"
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/source"
@@ -17,6 +18,9 @@ type suite struct {
 	source  digest.Sum
 	history *history
 	view    *source.Program
+	layout  *coverage.Layout // nil without coverage
+
+	elsewhere bool // other shards have all of it
 
 	// plain, if not empty, is why the package is left to go test.
 	plain   string
@@ -48,7 +52,12 @@ type suite struct {
 type test struct {
 	name    string
 	marked  bool
-	allowed bool // by -run and -skip
+	allowed bool // by -run and -skip, and by the shard unless it must take on others' tests
+	foreign bool // another shard reports it
+
+	// From the configuration.
+	pinned bool // it always runs
+	extra  digest.Sum
 
 	last   *record.Test // the newest record, valid or not
 	record *record.Test // the one that stands for it now
@@ -64,9 +73,15 @@ type test struct {
 
 	spare      []string // subtests that need not run with it
 	incomplete bool     // it ran without them, and should not have
+
+	audited      *record.Test // the record to compare it with
+	auditedParts map[string]bool
+	affected     bool // it was stale in any round
 }
 
 func (t *test) isMain() bool { return t.name == "" }
+
+func (t *test) alwaysRuns() bool { return t.marked || t.pinned }
 
 func because(text string) func() Reason { return func() Reason { return Reason{Text: text} } }
 
@@ -83,6 +98,8 @@ func (s *suite) main() *test { return s.tests[len(s.tests)-1] }
 func (s *suite) decide() {
 	s.history, s.byName = &history{}, map[string]*test{}
 	switch {
+	case s.Plain != "":
+		s.plain = s.Plain
 	case !s.pkg.Local && !s.pkg.Incomplete:
 		s.plain = "its package is not in a module that winnow can instrument"
 	case s.pkg.Incomplete:
@@ -102,10 +119,17 @@ func (s *suite) decide() {
 		}
 		s.addTest("", false)
 	}
+	if s.elsewhere = s.Shard.N > 0 && !s.takeShare(); s.elsewhere {
+		return
+	}
+	if s.plain == "" && s.scope != nil {
+		s.layOut()
+	}
 	if s.plain == "" && s.verified == nil {
 		s.planChecks()
 	}
 	if s.plain == "" && s.pkg.HasTests() {
+		s.widen()
 		s.plan()
 	}
 	if s.view != nil && s.view.Err != nil && s.plain == "" {
@@ -133,6 +157,10 @@ func (s *suite) addTest(name string, marked bool) {
 		return
 	}
 	t := &test{name: name, marked: marked, allowed: name == "" || s.filter.Allows(name)}
+	if s.pkg.Local && name != "" {
+		c := s.configs[s.pkg.Module.Dir]
+		t.pinned, t.extra = c.AlwaysRuns(s.pkg.Package, name), c.Extra(s.pkg.Package, name)
+	}
 	for p := range s.history.all {
 		if r := p.byName[name]; r != nil && r.Verdict != "" {
 			t.last = r
@@ -195,6 +223,6 @@ func (s *suite) save() {
 		s.finished = s.gather()
 	}
 	if s.view == nil || s.view.Err == nil {
-		s.store.Add(s.key, s.source, s.finished)
+		s.Store.Add(s.key, s.source, s.finished)
 	}
 }

@@ -53,11 +53,11 @@ type Comparison struct {
 // Compare tries every technique on the change from the source in folder before, from which the
 // store's newest records were made, to the source in dir. It runs no test.
 func Compare(ctx context.Context, before, dir string, words []string, st *store.Store) ([]Comparison, error) {
-	s, err := Open(ctx, dir, words, st, io.Discard)
+	s, err := Open(ctx, Options{Dir: dir, Words: words, Store: st, Stderr: io.Discard})
 	if err != nil {
 		return nil, err
 	}
-	old, err := load(ctx, before, words, st, io.Discard)
+	old, err := load(ctx, Options{Dir: before, Words: words, Store: st, Stderr: io.Discard})
 	if err != nil {
 		return nil, err
 	}

@@ -24,11 +24,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/shard"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
 )
@@ -43,6 +45,7 @@ type Options struct {
 	Since     string
 	Operators []string
 	IDs       []string // these alone are judged, and afresh
+	Shard     shard.Shard
 
 	DryRun   bool // list the mutants and run nothing
 	Matrix   bool // find every killer
@@ -69,6 +72,7 @@ type engine struct {
 	subjects []*subject
 	targets  []*target
 	testers  []*tester
+	identity digest.Sum // the same in all the shards of a run
 
 	scratch string
 	pool    *pool
@@ -94,6 +98,7 @@ func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 	}
 	err := e.judgeAll(ctx)
 	e.save()
+	e.push(ctx)
 	st.Tidy()
 	if err != nil && ctx.Err() == nil {
 		return nil, err
@@ -112,6 +117,8 @@ func (e *engine) open(ctx context.Context) error {
 	switch {
 	case asked.Unknown != "":
 		return fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", asked.Unknown)
+	case asked.CoverMode != "":
+		return errors.New("mutate takes no coverage flags")
 	case asked.Shuffle || strings.Contains(asked.Run+asked.Skip, "/"):
 		return errors.New("mutate runs whole tests in their own order, so it takes neither -shuffle nor a -run or -skip that names subtests")
 	case len(asked.Patterns) == 0 && len(e.IDs) > 0:
@@ -124,7 +131,7 @@ func (e *engine) open(ctx context.Context) error {
 		e.Tests = []string{wholeModule}
 	}
 	var err error
-	e.session, err = impact.Open(ctx, e.Dir, asked.For(slices.Concat(patterns, e.Tests)), e.store, e.Stderr)
+	e.session, err = impact.Open(ctx, impact.Options{Dir: e.Dir, Words: asked.For(slices.Concat(patterns, e.Tests), "-cover=false"), Store: e.store, Stderr: e.Stderr})
 	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
 		return refusal
 	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
@@ -186,6 +193,7 @@ func (e *engine) record(ctx context.Context) error {
 	for _, records := range e.session.Records() {
 		e.testers = append(e.testers, &tester{engine: e, Records: records})
 	}
+	e.store.Pull(ctx, e.wants(), false)
 	source.Each(e.testers, (*tester).prepare)
 	for _, t := range e.testers {
 		for _, m := range t.targets {

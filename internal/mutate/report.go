@@ -3,6 +3,7 @@ package mutate
 import (
 	"slices"
 
+	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/rewrite"
 	"github.com/winnow/winnow/internal/source"
@@ -17,6 +18,10 @@ type Report struct {
 	Invalid  int // mutants that were found not to build, and are not listed
 	Reused   int
 	Weakness string // of the sandbox
+
+	Identity digest.Sum // the same in all the shards of a run
+	Min      float64    // the score that the configuration asks for
+	Matrix   bool       // it has every killer
 
 	known map[string]map[string]bool // by package, the IDs of all its mutants
 }
@@ -51,6 +56,7 @@ const (
 // A Result is a mutant with its verdict.
 type Result struct {
 	*mutant.Mutant
+	Order     int // among its package's
 	Status    Status
 	Infected  bool    // some test saw it change a value, which is a weak kill
 	ReachedBy []*Test // for a mutant without a switch, the tests that use its declaration
@@ -124,7 +130,7 @@ func (t Totals) percent(n int) float64 {
 }
 
 func (e *engine) report() (*Report, error) {
-	r := &Report{known: map[string]map[string]bool{}}
+	r := &Report{Identity: e.identity, Matrix: e.Matrix, Min: e.session.Config().Min.Mutate, known: map[string]map[string]bool{}}
 	if e.pool != nil {
 		r.Weakness = e.pool.weakness
 	}
@@ -174,7 +180,7 @@ func (e *engine) report() (*Report, error) {
 
 // resultOf returns nil for a mutant that does not build.
 func (e *engine) resultOf(m *target, name func(*tester, *test) *Test) *Result {
-	r := &Result{Mutant: m.Mutant}
+	r := &Result{Mutant: m.Mutant, Order: m.index}
 	if e.DryRun || !m.decided(e.Matrix) {
 		return r
 	}

@@ -125,10 +125,20 @@ func (e *engine) choose(ctx context.Context, files []string) (err error) {
 		})
 		e.targets = append(e.targets, s.targets...)
 	}
+	asked := new(digest.Builder).Sums(e.session.Identity()).Strings(fmt.Sprint(e.Matrix))
+	for _, m := range e.targets {
+		asked.Strings(m.ID)
+	}
+	e.identity = asked.Sum()
 	if missing := slices.DeleteFunc(slices.Clone(e.IDs), func(id string) bool {
 		return slices.ContainsFunc(e.targets, func(m *target) bool { return m.ID == id })
 	}); len(missing) > 0 {
 		return fmt.Errorf("there is no mutant %s here; its code may have changed", strings.Join(missing, ", "))
+	}
+	elsewhere := func(m *target) bool { return !e.Shard.Takes(m.ID) }
+	e.targets = slices.DeleteFunc(e.targets, elsewhere)
+	for _, s := range e.subjects {
+		s.targets = slices.DeleteFunc(s.targets, elsewhere)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/store"
 )
 
 // trialFormat is the version of the stored form of a [docket].
@@ -60,9 +62,6 @@ type shelf struct {
 	dirty      bool
 }
 
-// versionsRead is how many stored dockets are searched, besides one from the very same source.
-const versionsRead = 3
-
 func (t *tester) docketKey() digest.Sum {
 	e := t.engine
 	return new(digest.Builder).Strings("trials", trialFormat, mutant.Revision, e.session.Args.Run, e.session.Args.Skip).
@@ -78,13 +77,13 @@ func (t *tester) load(mutated map[string]*subject) {
 			present[m.key] = m
 		}
 	}
-	for i, v := range t.engine.store.Versions(t.docketKey()) {
-		var d docket
-		if i >= versionsRead && v.Tag != t.Package.Source() || !t.engine.store.Load(v, &d) {
-			continue
+	for _, versions := range store.Recent(t.engine.store.Versions(t.docketKey()), t.Package.Source()) {
+		for _, v := range versions {
+			if d := new(docket); t.engine.store.Load(v, d) {
+				t.take(d, mutated, present)
+			}
 		}
-		t.take(&d, mutated, present)
-		if v.Tag == t.Package.Source() {
+		if versions[0].Tag == t.Package.Source() {
 			break
 		}
 	}
@@ -124,7 +123,7 @@ func (t *tester) take(d *docket, mutated map[string]*subject, present map[digest
 			t.favourites[tr.ID] = now[tr.Killers[0]]
 		}
 		// The trials of packages that this run leaves alone are kept for a later one to check.
-		if t.trials[tr.Key] != nil || m == nil && mutated[tr.Package] != nil || footprint.Always != "" || !validity.AllHold(footprint.Units) ||
+		if t.trials[tr.Key].complete(t.engine.Matrix) || m == nil && mutated[tr.Package] != nil || footprint.Units == nil || footprint.Always != "" || !validity.AllHold(footprint.Units) ||
 			slices.ContainsFunc(tr.Killers, func(position uint32) bool { return !same[position] }) {
 			continue
 		}
@@ -205,6 +204,30 @@ func (m *target) decided(matrix bool) bool {
 		all = all && tr.complete(matrix)
 	}
 	return all
+}
+
+func (e *engine) wants() (wants []store.Want) {
+	for _, t := range e.testers {
+		wants = append(wants, store.Want{Key: t.docketKey(), Tag: t.Package.Source()})
+	}
+	return wants
+}
+
+func (e *engine) push(ctx context.Context) {
+	store.Push(ctx, e.store, e.wants(), func(_ int, d *docket) *docket {
+		d.Footprints = d.Footprints.Redacted(e.inputs, false)
+		for i, tr := range d.Trials {
+			if d.Footprints.Tests[i].Units == nil {
+				tr.Shared = nil
+			}
+		}
+		for i, test := range d.Tests {
+			if d.Tests[i].Output = ""; !slices.Contains([]string{"", Fails, Flaky}, test.Why) {
+				d.Tests[i].Why = FailsInSandbox // a refusal quotes the test
+			}
+		}
+		return d
+	})
 }
 
 func (e *engine) save() {

@@ -23,6 +23,7 @@ const (
 	SettingUnit                                // a fact about the run or the machine
 	StateUnit                                  // the version of shared state Name; Part is 1 if read while running in parallel
 	DataUnit                                   // the entries of a folder, but for source and hidden files
+	CoverUnit                                  // no input, but a statement of declaration Name; see covers.go
 )
 
 const (

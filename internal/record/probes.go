@@ -7,6 +7,8 @@ import (
 
 // Probes knows what the probes of one binary stand for.
 type Probes struct {
+	Statements bool // they have probes too
+
 	program   *source.Program
 	files     map[uint64]*probedFile
 	entrusted map[string][]string
@@ -26,7 +28,7 @@ type site struct {
 
 // NewProbes indexes a binary's probes.
 func NewProbes(program *source.Program) *Probes {
-	p := &Probes{program, map[uint64]*probedFile{}, program.Entrusted()}
+	p := &Probes{program: program, files: map[uint64]*probedFile{}, entrusted: program.Entrusted()}
 	for _, f := range program.Files() {
 		p.files[f.ID] = &probedFile{File: f, variables: f.Variables()}
 	}
@@ -34,7 +36,9 @@ func NewProbes(program *source.Program) *Probes {
 }
 
 func (f *probedFile) sites(number int) []site {
-	if f.blocks == nil {
+	if number >= len(f.Probes) {
+		return nil // a statement's
+	} else if f.blocks == nil {
 		f.blocks = make([][]site, len(f.Probes))
 		for _, d := range f.Declarations {
 			for i, b := range d.Blocks() {

@@ -43,10 +43,14 @@ type Test struct {
 	Verdict string  `cbor:",omitempty"`
 	Elapsed float64 `cbor:",omitempty"`
 	Output  []byte  `cbor:",omitempty"` // encoded events
+	Ran     int64   `cbor:",omitempty"` // when its process began, in nanoseconds; it only ranks records of one source
 
 	Units  *roaring.Bitmap `cbor:",omitempty"` // nil if what it depended on is unknown
 	Sum    digest.Sum      `cbor:",omitempty"` // of those units
 	Always string          `cbor:",omitempty"` // why they do not tell the whole story
+	Extra  digest.Sum      `cbor:",omitempty"` // of the inputs that the configuration adds
+
+	Covers *roaring.Bitmap `cbor:",omitempty"` // the statements that it ran, if they had probes
 
 	// If its subtests can be skipped one by one, Units is the frame and all of theirs.
 	Frame    *roaring.Bitmap `cbor:",omitempty"`
@@ -142,12 +146,19 @@ func (s *Suite) intern(u source.Unit) uint32 {
 // Gather makes a suite of records from any number of others, for target's present source.
 // Holds says whether a unit of one of those suites is valid for that source.
 func Gather(target *source.Package, tests []*Test, holds func(*Suite, uint32) bool) *Suite {
-	s := &Suite{Source: target.Source(), Scopes: map[string]digest.Sum{}, Stale: roaring.New()}
+	s := gather(tests, target.ScopeSum, holds)
+	s.Source = target.Source()
+	return s
+}
+
+func gather(tests []*Test, scopeSum func(string) digest.Sum, holds func(*Suite, uint32) bool) *Suite {
+	s := &Suite{Scopes: map[string]digest.Sum{}, Stale: roaring.New()}
 	moved := map[*Suite][]uint32{} // new numbers, plus one
 	for _, old := range tests {
 		from, t := old.Suite, *old
 		t.Suite, s.Tests = s, append(s.Tests, &t)
 		if t.Units == nil {
+			t.Covers = nil
 			continue
 		}
 		if moved[from] == nil {
@@ -160,7 +171,7 @@ func Gather(target *source.Package, tests []*Test, holds func(*Suite, uint32) bo
 					numbers[id] = s.intern(u) + 1
 					if u.Kind < source.FirstInputKind {
 						if _, known := s.Scopes[u.Scope]; !known {
-							s.Scopes[u.Scope] = target.ScopeSum(u.Scope)
+							s.Scopes[u.Scope] = scopeSum(u.Scope)
 						}
 						if !holds(from, id) {
 							s.Stale.Add(numbers[id] - 1)
@@ -172,6 +183,9 @@ func Gather(target *source.Package, tests []*Test, holds func(*Suite, uint32) bo
 			return ids
 		}
 		t.Units, t.Reads = bitmapOf(move(t.Units.ToArray())), move(slices.Clone(t.Reads))
+		if t.Covers != nil {
+			t.Covers = bitmapOf(move(t.Covers.ToArray()))
+		}
 		if t.Frame != nil {
 			t.Frame, t.Subtests = bitmapOf(move(t.Frame.ToArray())), slices.Clone(t.Subtests)
 			for i, sub := range t.Subtests {

@@ -81,9 +81,11 @@ func (o *observer) finish() {
 		o.start.always = "before any test, the binary" + strings.TrimPrefix(o.start.always, "it")
 	}
 
+	records := map[*owner]*Test{}
 	for _, t := range o.owners {
 		if t.run.Ended {
-			o.Tests = append(o.Tests, l.open().record(t, common))
+			records[t] = l.open().record(t, common)
+			o.Tests = append(o.Tests, records[t])
 		}
 	}
 	if o.trace.Exited {
@@ -101,6 +103,9 @@ func (o *observer) finish() {
 			}
 		}
 		o.Main = l.open().record(o.end, common)
+	}
+	if records[o.start], records[o.end] = o.Main, o.Main; o.Statements {
+		o.noteCovers(records)
 	}
 }
 

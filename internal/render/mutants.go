@@ -50,7 +50,7 @@ func Mutants(w io.Writer, r *mutate.Report, dir string, all bool) error {
 			}
 			for _, m := range declaration {
 				if m.Lives() || all && m.Status != mutate.Undecided {
-					at(m, fmt.Sprintf("%s: %s mutant %s", statusWords[m.Status], m.Operator, m.ID))
+					at(m, headline(m))
 					before, after := changedLines(f.Text, m)
 					printSide(out, "-", before, func(s string) string { return paint(red, s) })
 					printSide(out, "+", after, func(s string) string { return paint(green, s) })
@@ -60,6 +60,10 @@ func Mutants(w io.Writer, r *mutate.Report, dir string, all bool) error {
 		}
 	}
 	return out.Flush()
+}
+
+func headline(m *mutate.Result) string {
+	return fmt.Sprintf("%s: %s mutant %s", statusWords[m.Status], m.Operator, m.ID)
 }
 
 // changedLines returns the whole lines of a mutant, without the first one's indentation, and what they become.
@@ -175,6 +179,10 @@ func MutationSummary(w io.Writer, r *mutate.Report) {
 			fmt.Fprintln(w, indent+strings.TrimSuffix(line, "\n"))
 		}
 	}
+	fmt.Fprintln(w, "winnow:", mutationTally(r))
+}
+
+func mutationTally(r *mutate.Report) string {
 	t := r.Totals()
 	var parts []string
 	add := func(n int, words string) {
@@ -187,17 +195,16 @@ func MutationSummary(w io.Writer, r *mutate.Report) {
 	}
 	add(t.ByStatus[mutate.Undecided], "undecided")
 	if len(parts) == 0 {
-		fmt.Fprintln(w, "winnow: no mutants")
-		return
+		return "no mutants"
 	}
 	total := t.Judged + t.ByStatus[mutate.Accepted] + t.ByStatus[mutate.Undecided]
-	fmt.Fprintf(w, "winnow: %s: %s; score %s, weak score %s", Count(total, "mutant"), strings.Join(parts, ", "), Score(t.Score()), Score(t.WeakScore()))
+	line := fmt.Sprintf("%s: %s; score %s, weak score %s", Count(total, "mutant"), strings.Join(parts, ", "), Score(t.Score()), Score(t.WeakScore()))
 	parts = nil
 	add(r.Reused, "reused")
 	if add(r.Invalid, "more did not build"); len(parts) > 0 {
-		fmt.Fprintf(w, " (%s)", strings.Join(parts, ", "))
+		line += " (" + strings.Join(parts, ", ") + ")"
 	}
-	fmt.Fprintln(w)
+	return line
 }
 
 // MutateProgress shows progress as a bar on a terminal, and elsewhere as a line now and then.

@@ -82,16 +82,15 @@ func MutationJSON(w io.Writer, r *mutate.Report, dir, version string) error {
 	for _, e := range r.Excluded {
 		doc.Config.Excluded = append(doc.Config.Excluded, schemaExcluded{e.String(), e.Why})
 	}
-	ids := map[*mutate.Test]string{}
 	for _, t := range r.Tests {
-		if ids[t] = t.String(); doc.TestFiles[t.Package] == nil {
+		if doc.TestFiles[t.Package] == nil {
 			doc.TestFiles[t.Package] = new(schemaTestFile)
 		}
-		doc.TestFiles[t.Package].Tests = append(doc.TestFiles[t.Package].Tests, schemaTest{ids[t], t.Name})
+		doc.TestFiles[t.Package].Tests = append(doc.TestFiles[t.Package].Tests, schemaTest{t.String(), t.Name})
 	}
 	idsOf := func(tests []*mutate.Test) (list []string) {
 		for _, t := range tests {
-			list = append(list, ids[t])
+			list = append(list, t.String())
 		}
 		return list
 	}

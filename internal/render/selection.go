@@ -62,9 +62,15 @@ func Summary(w io.Writer, s impact.Summary, count int) {
 			fmt.Fprint(w, indent, line)
 		}
 	}
-	line := fmt.Sprintf("ran %d of %s, skipped %v of test time", s.Ran, Count(s.Ran+s.Reused, "test"), s.Saved.Round(10*time.Millisecond))
+	for _, d := range s.Discrepancies {
+		fmt.Fprintln(w, "winnow: AUDIT FAILED:", discrepancy(d))
+	}
+	line := tally(s)
 	if count != 0 {
 		line += fmt.Sprintf(" (-count=%d runs everything)", count)
+	}
+	if s.Audited > 0 {
+		line += fmt.Sprintf("; audited %d, of which %d differed", s.Audited, len(s.Discrepancies))
 	}
 	if s.Plain > 0 {
 		line += fmt.Sprintf("; left %s to go test", Count(s.Plain, "package"))
@@ -73,6 +79,15 @@ func Summary(w io.Writer, s impact.Summary, count int) {
 		line += " (" + s.PlainWhy + ")"
 	}
 	fmt.Fprintln(w, "winnow:", line)
+}
+
+func tally(s impact.Summary) string {
+	return fmt.Sprintf("ran %d of %s, skipped %v of test time", s.Ran, Count(s.Ran+s.Reused, "test"), s.Saved.Round(10*time.Millisecond))
+}
+
+func discrepancy(d impact.Discrepancy) string {
+	return fmt.Sprintf("%s %s would have been reported as %q from its record, and its verdict is %q. It is flaky, or relies on something that winnow cannot see; mark it //winnow:always, or name its inputs in winnow.toml.",
+		d.Package, d.Test, d.Recorded, d.Got)
 }
 
 // Count gives a number with its noun.

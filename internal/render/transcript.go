@@ -15,6 +15,7 @@ const indent = "    "
 // failures show, each with its log.
 type transcript struct {
 	verbose bool
+	held    bool // the text is shown only if the package fails
 	text    bytes.Buffer
 	done    bool
 	inLog   bool
@@ -28,6 +29,9 @@ func (t *transcript) add(e runner.Event) {
 	case e.Action == runner.Run:
 		t.tests[e.Test] = new(strings.Builder)
 	case e.Action != runner.Output:
+	case e.Kind == runner.Summary && t.held && !strings.HasPrefix(e.Output, "FAIL"):
+		t.text.Reset()
+		t.text.WriteString(e.Output)
 	case e.Kind == runner.Frame && strings.HasPrefix(e.Output, "--- "):
 		t.result(e)
 	case e.Kind == runner.Frame && e.Test != "":

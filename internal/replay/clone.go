@@ -28,7 +28,7 @@ func newClone(ctx context.Context, from git.Repository, home string) (*clone, er
 	}
 	c.dir = filepath.Join(c.root, from.Prefix)
 	temp := filepath.Join(home, "tmp") // an interrupted go command leaves its work behind
-	c.env = append(git.Environment("GOCACHEPROG", "WINNOW_OFF"), "GOCACHE="+c.cache, "GOTMPDIR="+temp, "PWD="+c.dir)
+	c.env = append(git.Environment("GOCACHEPROG", "WINNOW_OFF", "WINNOW_REMOTE", "GITHUB_ACTIONS"), "GOCACHE="+c.cache, "GOTMPDIR="+temp, "PWD="+c.dir)
 	if work := os.Getenv("GOWORK"); filepath.IsAbs(work) {
 		if name, err := filepath.Rel(from.Root, work); err == nil && filepath.IsLocal(name) {
 			c.env = append(c.env, "GOWORK="+filepath.Join(c.root, name))

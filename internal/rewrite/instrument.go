@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/probe"
@@ -41,8 +42,9 @@ func instrument(b *Buffer, f *source.File, omitted omissions, options Options) {
 		}
 	}
 
-	for i, p := range f.Probes {
-		if !live[i] {
+	probes, _ := options.probesOf(f) // the overlay has read them
+	for i, p := range probes {
+		if i < len(live) && !live[i] {
 			continue
 		}
 		hit := fmt.Sprintf("if !%[1]s[%[2]d] { %[1]s[%[2]d] = true };", flags, i)
@@ -71,6 +73,18 @@ func instrument(b *Buffer, f *source.File, omitted omissions, options Options) {
 		variables = append(variables, v.Address)
 	}
 	b.Insert(len(b.text), fmt.Sprintf("\nvar _ = %s(%#x, %s[:], []interface{}{%s})\n", localName("Register", f), f.ID, flags, strings.Join(variables, ", ")))
+}
+
+func (o Options) probesOf(f *source.File) ([]source.Probe, error) {
+	if !o.Probes || !o.Statements {
+		return f.Probes, nil
+	}
+	statements, err := f.Statements()
+	probes := slices.Clone(f.Probes)
+	for _, s := range statements {
+		probes = append(probes, s.Probe)
+	}
+	return probes, err
 }
 
 func flagsOf(f *source.File) string { return fmt.Sprintf("_winnow%08x", uint32(f.ID)) }
@@ -109,7 +123,8 @@ func companion(files []*source.File, options Options) (name string, text []byte)
 		link(localName("Step", first), probe.Step, "()")
 	}
 	for _, f := range files {
-		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), len(f.Probes))
+		probes, _ := options.probesOf(f) // the overlay has read them
+		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), len(probes))
 		if options.Race {
 			text = fmt.Appendf(text, "//go:norace\nfunc %[1]shit(i int) { if !%[1]s[i] { %[1]s[i] = true } }\n", flagsOf(f))
 		}

@@ -22,6 +22,8 @@ type Options struct {
 	Steps  bool // with probes: count calls and turns of loops, and stop at the plan's budget
 	Race   bool
 
+	Statements bool // with probes: give one to each statement as well, numbered after the others
+
 	// Edit, if set, makes a command's own changes to a file, after the probes are queued.
 	Edit func(f *source.File, text []byte, b *Buffer)
 
@@ -100,6 +102,9 @@ func (o *Overlay) addFiles(files []*source.File, cut Cut) error {
 	byScope := map[string][]*source.File{}
 	for _, f := range files {
 		byScope[f.Scope] = append(byScope[f.Scope], f)
+		if _, err := o.options.probesOf(f); err != nil {
+			return err
+		}
 	}
 	for _, group := range byScope {
 		if name, text := companion(group, o.options); o.options.Probes {

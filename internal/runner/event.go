@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // An Event is one entry of go test -json, less its time and package.
@@ -16,7 +17,7 @@ type Event struct {
 	Kind    string // of output: see [Frame]
 	Elapsed float64
 
-	Key, Value string // of an attribute
+	Key, Value string // of an attribute; for a package that fails, Value may name the build that did
 }
 
 // The actions that winnow acts on.
@@ -29,6 +30,9 @@ const (
 	Pass    = "pass"
 	Fail    = "fail"
 	Skip    = "skip"
+
+	BuildOutput = "build-output" // its Key is the package being built
+	BuildFail   = "build-fail"
 )
 
 // The kinds of output. The first three are go test's.
@@ -48,6 +52,12 @@ func (e Event) Top() string {
 
 // IsVerdict reports whether the event ends a test or a package.
 func (e Event) IsVerdict() bool { return e.Action == Pass || e.Action == Fail || e.Action == Skip }
+
+// Closing returns the last events of a package: go test's line about it, and its verdict.
+func Closing(verdict, path, rest string, elapsed time.Duration) []Event {
+	line := map[string]string{Pass: "ok  ", Fail: "FAIL", Skip: "?   "}[verdict] + "\t" + path + "\t" + rest + "\n"
+	return []Event{{Action: Output, Kind: Summary, Output: line}, {Action: verdict, Elapsed: elapsed.Round(time.Millisecond).Seconds()}}
+}
 
 // Control characters in the output of -test.v=test2json. All but the first came with Go 1.27.
 const (

@@ -29,6 +29,8 @@ type File struct {
 	Package      *Package
 	Declarations []*Declaration
 
+	statements func() ([]Stmt, error)
+
 	content digest.Sum
 	imports map[string]string // by the name that the file uses
 	dots    []string
@@ -180,7 +182,7 @@ func (p *Package) readFile(scope, name string) (*File, error) {
 		p.tree.store.Put(key, summary)
 	}
 	f := p.newFile(scope, name, summary)
-	f.content = content
+	f.content, f.statements = content, sync.OnceValues(f.readStatements)
 	return f, nil
 }
 

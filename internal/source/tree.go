@@ -73,6 +73,9 @@ func Load(ctx context.Context, tool *gotool.Tool, args *gotool.Args, st *store.S
 	return t, nil
 }
 
+// Packages yields the targets and all that they or their tests import, in no order.
+func (t *Tree) Packages(yield func(*Package) bool) { maps.Values(t.packages)(yield) }
+
 // Folders lists the folders whose files can change the tree.
 func (t *Tree) Folders() []string { return slices.Sorted(maps.Keys(t.listing.Folders)) }
 

@@ -15,7 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,8 +32,9 @@ const (
 
 	defaultLimit = 1 << 30
 
-	// versionsKept bounds the history under one key.
+	// These bound the history under one key: its tags, and the versions of each.
 	versionsKept = 16
+	sameTagKept  = 128
 )
 
 // The options are constant and valid, so building the mode cannot fail.
@@ -48,6 +49,9 @@ type Store struct {
 	Dir   string
 	Limit int64 // bytes
 
+	Remote *Remote // nil if there is none
+
+	known   sync.Map // paths of versions
 	written atomic.Int64
 	failure atomic.Pointer[error]
 }
@@ -91,45 +95,46 @@ func (s *Store) Put(key digest.Sum, value any) { s.write(s.path(key), value) }
 // A Version is one immutable entry in the history under a key.
 type Version struct {
 	Tag  digest.Sum // what Add was given
+	when uint64
 	path string
 }
 
 // Versions lists the history under key, newest first.
 func (s *Store) Versions(key digest.Sum) []Version {
-	dir := s.path(key) + historySuffix
-	entries, _ := os.ReadDir(dir) // no folder, no history
+	entries, _ := os.ReadDir(s.path(key) + historySuffix) // no folder, no history
 	var versions []Version
 	for _, entry := range slices.Backward(entries) {
-		var when uint64
-		v := Version{path: filepath.Join(dir, entry.Name())}
-		if _, err := fmt.Sscanf(entry.Name(), "%16x-%16x", &when, &v.Tag); err == nil {
-			versions = append(versions, v)
+		if when, tag, ok := parseVersion(entry.Name()); ok {
+			versions = append(versions, s.version(key, when, tag))
 		}
 	}
 	return versions
 }
 
 // Load decodes a version into value and reports whether it was whole.
-func (s *Store) Load(v Version, value any) bool { return s.read(v.path, value) }
+func (s *Store) Load(v Version, value any) bool {
+	s.known.Store(v.path, true)
+	return s.read(v.path, value)
+}
 
-// Add makes value the newest version under key. It replaces older versions with the same tag.
+// Add makes value the newest version under key. It replaces those with the same tag that this process has
+// loaded or added. Any others are the work of runs beside it, which the next reader must join with this one.
 func (s *Store) Add(key, tag digest.Sum, value any) {
-	older := s.Versions(key)
-	name := fmt.Sprintf("%016x-%s", time.Now().UnixNano(), tag)
+	older, when := s.Versions(key), uint64(time.Now().UnixNano())
 	if len(older) > 0 {
-		// The order must hold even if the clock was set back.
-		newest, _, _ := strings.Cut(filepath.Base(older[0].path), "-")
-		var when int64
-		if _, err := fmt.Sscanf(newest, "%x", &when); err == nil && when >= time.Now().UnixNano() {
-			name = fmt.Sprintf("%016x-%s", when+1, tag)
-		}
+		when = max(when, older[0].when+1) // the order must hold even if the clock was set back
 	}
-	if !s.write(filepath.Join(s.path(key)+historySuffix, name), value) {
+	added := s.version(key, when, tag)
+	if !s.write(added.path, value) {
 		return
 	}
-	for i, v := range older {
-		if v.Tag == tag || i+1 >= versionsKept {
+	s.known.Store(added.path, true)
+	counts := map[digest.Sum]int{tag: 1}
+	for _, v := range older {
+		if _, known := s.known.Load(v.path); known && v.Tag == tag || counts[v.Tag] == 0 && len(counts) == versionsKept || counts[v.Tag] == sameTagKept {
 			_ = os.Remove(v.path) // Trim takes what this leaves
+		} else {
+			counts[v.Tag]++
 		}
 	}
 }
@@ -159,13 +164,21 @@ func (s *Store) read(path string, value any) bool {
 }
 
 func (s *Store) write(path string, value any) bool {
-	data, err := Encode(value)
-	if err == nil {
-		body := snappy.Encode(nil, data)
-		data = append(binary.BigEndian.AppendUint32(nil, checksum(path, body)), body...)
-		err = writeAtomically(path, data)
-	}
+	body, err := pack(value)
 	if err != nil {
+		s.failure.CompareAndSwap(nil, &err)
+	}
+	return err == nil && s.writeBody(path, body)
+}
+
+func pack(value any) ([]byte, error) {
+	data, err := Encode(value)
+	return snappy.Encode(nil, data), err
+}
+
+func (s *Store) writeBody(path string, body []byte) bool {
+	data := append(binary.BigEndian.AppendUint32(nil, checksum(path, body)), body...)
+	if err := writeAtomically(path, data); err != nil {
 		s.failure.CompareAndSwap(nil, &err)
 		return false
 	}

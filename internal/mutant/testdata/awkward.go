@@ -167,9 +167,16 @@ func Results(a, b int) interface{} {
 
 func Tight(a, b int) interface{} {
 	p := &b
-	if!note(a**p+-b) {a++;b--}
-	switch a {case 1:note(a>=-b);return"x"}
-	return-a
+	if !note(a**p + -b) {
+		a++
+		b--
+	}
+	switch a {
+	case 1:
+		note(a >= -b)
+		return "x"
+	}
+	return -a
 }
 
 func Shadows(a, b int) interface{} {

@@ -35,13 +35,13 @@ func whole(b buffer) [8]byte {
 }
 
 func operators(a, b, c int, p, q bool) (x int, r bool) {
-	x = a + b     // want statement: | arithmetic:-
-	x = a + b&c   // want statement: | arithmetic:- | bitwise:(b | c)
-	x = a+-b      // want statement: | arithmetic:- 
-	x <<= b       // want statement: | assignment:>>=
-	x++           // want statement: | assignment:--
-	r = a < b     // want statement: | relational:>= | boundary:<=
-	r = !p        // want statement: | logical:
+	x = a + b       // want statement: | arithmetic:-
+	x = a + b&c     // want statement: | arithmetic:- | bitwise:(b | c)
+	x = a + -b      // want statement: | arithmetic:-
+	x <<= b         // want statement: | assignment:>>=
+	x++             // want statement: | assignment:--
+	r = a < b       // want statement: | relational:>= | boundary:<=
+	r = !p          // want statement: | logical:
 	r = p || q || r // want statement: | logical:(p || q) && r | logical:&&
 	return
 }

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/impact"
+	"github.com/winnow/winnow/internal/remote"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// switchedOff reads WINNOW_OFF. Any value that does not plainly say no means yes.
+func switchedOff() bool {
+	value := os.Getenv("WINNOW_OFF")
+	off, err := strconv.ParseBool(value)
+	return off || err != nil && value != ""
+}
+
+func openStore() (*store.Store, error) {
+	st, err := store.Open()
+	if err == nil {
+		st.Remote, err = remote.FromEnvironment()
+	}
+	return st, err
+}
+
+// closeStore warns of what went wrong with the store, none of which changes a result.
+func closeStore(st *store.Store) {
+	if st.Tidy(); st.Err() != nil {
+		fmt.Fprintf(os.Stderr, "winnow: the store was not updated, so these tests may run again: %v\n", st.Err())
+	}
+	if err := st.Remote.Err(); err != nil {
+		fmt.Fprintf(os.Stderr, "winnow: warning: the remote store failed, so more tests may run: %v\n", err)
+	}
+}
+
+// openSession fills in the options that come from the environment.
+func openSession(ctx context.Context, o impact.Options) (_ *impact.Session, err error) {
+	if o.Store, err = openStore(); err != nil {
+		return nil, err
+	}
+	if o.Dir, err = os.Getwd(); err != nil {
+		return nil, err
+	}
+	o.Stderr = os.Stderr
+	return impact.Open(ctx, o)
+}
+
+// openQuestion opens a session for a command that cannot leave its job to go test.
+func openQuestion(ctx context.Context, o impact.Options) (*impact.Session, error) {
+	session, err := openSession(ctx, o)
+	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
+		return nil, refusal
+	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
+		return nil, fmt.Errorf("there are no records, since go test itself would take this run: %w", over)
+	}
+	return session, err
+}
+
+// writeFile replaces a file all at once. Anything else, such as /dev/stdout or a link, is written through.
+func writeFile(path string, data []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, 0o666)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, data, 0o666)
+}

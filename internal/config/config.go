@@ -1,0 +1,174 @@
+// Package config reads winnow.toml, the optional file at a module's root for what a team shares.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/gotool"
+)
+
+const (
+	// Name is the file's.
+	Name = "winnow.toml"
+
+	version = 1
+)
+
+// A Config is the settings of one module.
+type Config struct {
+	Version int       `toml:"version"`
+	Always  []*Tests  `toml:"always"`
+	Inputs  []*Inputs `toml:"inputs"`
+	Min     struct {
+		Mutate float64 `toml:"mutate"`
+	} `toml:"min"`
+}
+
+// Tests name some of a module's tests. An empty field allows all.
+type Tests struct {
+	Packages []string `toml:"packages"`
+	Run      string   `toml:"run"`
+
+	packages []func(*gotool.Package) bool
+	run      *regexp.Regexp
+}
+
+// Inputs are what some tests depend on where winnow cannot see it.
+type Inputs struct {
+	Tests
+	Files []string `toml:"files"`
+	Env   []string `toml:"env"`
+
+	sum func() digest.Sum
+}
+
+// Load reads the settings of the module in dir. Without a file they are empty.
+func Load(dir string) (*Config, error) {
+	c, name := new(Config), filepath.Join(dir, Name)
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	} else if err != nil {
+		return nil, err
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if here, err := os.Getwd(); err == nil {
+		if short, err := filepath.Rel(here, name); err == nil {
+			name = short
+		}
+	}
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(c)
+	if c.Version > version {
+		return nil, fmt.Errorf("%s is of version %d, and this winnow reads only version %d; upgrade winnow", name, c.Version, version)
+	} else if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, column := strict.Errors[0].Position()
+		return nil, fmt.Errorf("%s:%d:%d: unknown key %s", name, line, column, strings.Join(strict.Errors[0].Key(), "."))
+	} else if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := bad.Position()
+		return nil, fmt.Errorf("%s:%d:%d: %s", name, line, column, explain(bad, data))
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if value, problem := c.prepare(dir); problem != "" {
+		// The decoder keeps no positions, so this is where the value first stands.
+		line := 1 + bytes.Count(data[:max(bytes.Index(data, []byte(value)), 0)], []byte("\n"))
+		return nil, fmt.Errorf("%s:%d: %s", name, line, problem)
+	}
+	return c, nil
+}
+
+var goField = regexp.MustCompile(`struct field \S+ of type`)
+
+func explain(bad *toml.DecodeError, data []byte) string {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "this is not UTF-8 text; save it as UTF-8"
+	}
+	return goField.ReplaceAllString(strings.TrimPrefix(bad.Error(), "toml: "), "a key of type")
+}
+
+// prepare returns the first value that will not do, and why.
+func (c *Config) prepare(dir string) (value, problem string) {
+	if !(c.Min.Mutate >= 0 && c.Min.Mutate <= 100) {
+		return "mutate", "min.mutate is a percentage from 0 to 100"
+	}
+	all := slices.Clone(c.Always)
+	for _, in := range c.Inputs {
+		all, in.sum = append(all, &in.Tests), sync.OnceValue(func() digest.Sum { return in.hash(dir) })
+		for _, pattern := range in.Files {
+			if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || strings.Contains(pattern, `\`) {
+				return pattern, fmt.Sprintf("%q is not a pattern of files relative to the module, with / between folders", pattern)
+			}
+		}
+	}
+	for _, t := range all {
+		var err error
+		if t.run, err = regexp.Compile(t.Run); err != nil {
+			return t.Run, "run: " + err.Error()
+		} else if strings.Contains(t.Run, "/") {
+			return t.Run, "run names top-level tests, and so has no /"
+		}
+		for _, pattern := range t.Packages {
+			if info, err := os.Stat(filepath.Join(dir, strings.TrimSuffix(pattern, "/..."))); err == nil && info.IsDir() {
+				pattern = "./" + pattern // people leave out the dot
+			}
+			t.packages = append(t.packages, gotool.Matcher(pattern, dir))
+		}
+	}
+	return "", ""
+}
+
+func (t *Tests) include(p *gotool.Package, test string) bool {
+	return t.run.MatchString(test) && (t.packages == nil || slices.ContainsFunc(t.packages, func(matches func(*gotool.Package) bool) bool { return matches(p) }))
+}
+
+// AlwaysRuns reports whether a test may never be skipped.
+func (c *Config) AlwaysRuns(p *gotool.Package, test string) bool {
+	return slices.ContainsFunc(c.Always, func(t *Tests) bool { return t.include(p, test) })
+}
+
+// Extra hashes a test's extra inputs. It is zero if there are none.
+func (c *Config) Extra(p *gotool.Package, test string) (sum digest.Sum) {
+	for _, in := range c.Inputs {
+		if in.include(p, test) {
+			sum += in.sum()
+		}
+	}
+	return sum
+}
+
+func (in *Inputs) hash(dir string) digest.Sum {
+	b := new(digest.Builder)
+	for _, name := range in.Env {
+		value, set := os.LookupEnv(name)
+		b.Strings(name, value, fmt.Sprint(set))
+	}
+	for _, pattern := range in.Files {
+		base, rest := doublestar.SplitPattern(path.Clean(pattern))
+		files := os.DirFS(filepath.Join(dir, base))
+		matches, _ := doublestar.Glob(files, rest) // the pattern is valid, and what cannot be read cannot be a test's input
+		for _, match := range matches {
+			_ = fs.WalkDir(files, match, func(name string, _ fs.DirEntry, _ error) error { // a folder stands for all in it
+				if info, err := fs.Stat(files, name); err == nil && info.Mode().IsRegular() {
+					content, _ := digest.File(filepath.Join(dir, base, name))
+					b.Strings(base, name).Sums(content)
+				}
+				return nil
+			})
+		}
+	}
+	return b.Sum()
+}

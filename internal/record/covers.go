@@ -1,0 +1,96 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/winnow/winnow/internal/source"
+)
+
+// Probes cannot tell which parallel test ran a statement, so each that could have gets a claim on it, which says how many
+// claims there are. The statement is known to be covered while all those records stand, and then nobody can say.
+
+// noteCovers gives each record the statements that its test ran.
+func (o *observer) noteCovers(records map[*owner]*Test) {
+	ids := map[*Test][]uint32{}
+	claim := func(u source.Unit, by ...*owner) {
+		if len(by) > 1 {
+			u.Part = uint32(len(by))
+		}
+		for _, t := range by {
+			if r := records[t]; r != nil {
+				ids[r] = append(ids[r], o.Suite.intern(u))
+			}
+		}
+	}
+	parallel, entered := o.parallel(), map[*source.Declaration][]*owner{}
+	for _, t := range parallel {
+		for _, s := range t.sites {
+			if by := entered[s.in]; len(by) == 0 || by[len(by)-1] != t {
+				entered[s.in] = append(by, t)
+			}
+		}
+	}
+	for i, w := range o.trace.Windows {
+		for _, hit := range w.Hits {
+			f := o.files[hit.File]
+			if hit.Index < len(f.Probes) {
+				continue
+			}
+			statements, _ := f.Statements() // they were read for the build
+			s := statements[hit.Index-len(f.Probes)]
+			switch d, u := f.Declarations[s.Decl], StatementUnit(f.File, s); {
+			case !w.Shared:
+				claim(u, o.ownersOf(i, nil)[0])
+			case len(entered[d]) > 0:
+				claim(u, entered[d]...)
+			default:
+				claim(u, parallel...)
+			}
+		}
+	}
+	for _, r := range records {
+		if r != nil {
+			// What a subtest covers is not told apart.
+			r.Covers, r.Frame, r.Subtests = bitmapOf(ids[r]), nil, nil
+		}
+	}
+}
+
+// StatementUnit names a statement in a way that holds for as long as the record of any test that ran it.
+func StatementUnit(f *source.File, s source.Stmt) source.Unit {
+	return source.Unit{Kind: CoverUnit, Scope: f.Scope, Name: f.Declarations[s.Decl].Key, Hash: s.Path}
+}
+
+// Covered returns the statements that some tests are known to run. Doubtful are the tests that may run others
+// that are wanted, and must run again to settle it.
+func Covered(tests []*Test, wanted func(source.Unit) bool) (covered map[source.Unit]bool, doubtful []*Test) {
+	type claim struct {
+		source.Unit
+		run int64
+	}
+	covered = map[source.Unit]bool{}
+	claims := map[claim][]*Test{}
+	for _, t := range tests {
+		t.Covers.Iterate(func(id uint32) bool {
+			if u := t.Suite.Units[id]; u.Part == 0 {
+				covered[u] = true
+			} else {
+				claims[claim{u, t.Ran}] = append(claims[claim{u, t.Ran}], t)
+			}
+			return true
+		})
+	}
+	plain := func(c claim) source.Unit { c.Part = 0; return c.Unit }
+	for c, by := range claims {
+		if len(by) == int(c.Part) {
+			covered[plain(c)] = true
+		}
+	}
+	inDoubt := map[*Test]bool{}
+	for c, by := range claims {
+		for _, t := range by {
+			inDoubt[t] = inDoubt[t] || !covered[plain(c)] && wanted(plain(c))
+		}
+	}
+	return covered, slices.DeleteFunc(slices.Clone(tests), func(t *Test) bool { return !inDoubt[t] })
+}

@@ -1,0 +1,204 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/digest"
+)
+
+// A Bucket holds named objects somewhere else.
+type Bucket interface {
+	// List returns the first of the names under a folder, in order, without the folder.
+	List(ctx context.Context, folder string) ([]string, error)
+	Get(ctx context.Context, name string) ([]byte, error)
+	Put(ctx context.Context, name string, data []byte) error
+	String() string
+}
+
+// A Remote is a bucket in which stores share the versions in their histories. Objects are only ever added.
+// After one request fails or takes too long, the remote is left alone for the rest of the process.
+type Remote struct {
+	Bucket
+	Timeout    time.Duration // for one request
+	Write      bool
+	WithOutput bool // what tests printed may be written too
+
+	Pulled, Pushed atomic.Int64
+
+	down    atomic.Bool
+	failure atomic.Pointer[error]
+}
+
+const (
+	requestsAtOnce = 16
+
+	// phaseLength is how many timeouts all of a pull or a push may last.
+	phaseLength = 12
+
+	// RecentTags is how many of a history's tags are worth searching, besides the present one.
+	RecentTags = 3
+)
+
+// Err returns the first thing that went wrong with a remote, if there is one and anything did.
+func (r *Remote) Err() error {
+	if r == nil || r.failure.Load() == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", r, *r.failure.Load())
+}
+
+// A Want names a history, and the tag in it that matters most.
+type Want struct{ Key, Tag digest.Sum }
+
+// Recent groups a history by tag, newest first. It keeps the first few tags and one more.
+func Recent(versions []Version, tag digest.Sum) (groups [][]Version) {
+	for _, v := range versions {
+		if i := slices.IndexFunc(groups, func(g []Version) bool { return g[0].Tag == v.Tag }); i >= 0 {
+			groups[i] = append(groups[i], v)
+		} else if len(groups) < RecentTags || v.Tag == tag {
+			groups = append(groups, []Version{v})
+		}
+	}
+	return groups
+}
+
+// each makes requests for some wants, several at once, until one fails.
+func (r *Remote) each(ctx context.Context, wants []Want, f func(context.Context, int) error) {
+	if r.down.Load() {
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, phaseLength*r.Timeout)
+	defer cancel()
+	group, limited := errgroup.WithContext(limited)
+	group.SetLimit(requestsAtOnce)
+	for i := range wants {
+		group.Go(func() error { return f(limited, i) })
+	}
+	if err := group.Wait(); err != nil && ctx.Err() == nil {
+		r.down.Store(true)
+		r.failure.Store(&err)
+	}
+}
+
+func request[T any](ctx context.Context, r *Remote, f func(context.Context, string) (T, error), name string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	return f(ctx, name)
+}
+
+func folderOf(key digest.Sum) string { return layout + "/" + key.String() + "/" }
+
+// objectName has the time inverted, so that a listing starts with the newest.
+func objectName(key digest.Sum, v Version) string {
+	return fmt.Sprintf("%s%016x-%s", folderOf(key), ^v.when, v.Tag)
+}
+
+// seal covers an object's name too, so that the right bytes under the wrong name are damage.
+func seal(name string, body []byte) []byte {
+	sum := sha256.Sum256(slices.Concat([]byte(name), body))
+	return append(sum[:], body...)
+}
+
+// sharedKey is where the store notes that the remote has an object.
+func (r *Remote) sharedKey(name string) digest.Sum { return digest.Strings("shared", r.String(), name) }
+
+// Pull copies recent versions from the remote, if there is one. Unless forced, it passes over a history that has the wanted tag.
+func (s *Store) Pull(ctx context.Context, wants []Want, force bool) {
+	r := s.Remote
+	if r == nil {
+		return
+	}
+	r.each(ctx, wants, func(ctx context.Context, i int) error {
+		w := wants[i]
+		if !force && slices.ContainsFunc(s.Versions(w.Key), func(v Version) bool { return v.Tag == w.Tag }) {
+			return nil
+		}
+		names, err := request(ctx, r, r.List, folderOf(w.Key))
+		if err != nil {
+			return err
+		}
+		var offered []Version
+		for _, name := range names {
+			if when, tag, ok := parseVersion(name); ok {
+				offered = append(offered, s.version(w.Key, ^when, tag))
+			}
+		}
+		groups := Recent(offered, w.Tag)
+		if exact := slices.IndexFunc(groups, func(g []Version) bool { return g[0].Tag == w.Tag }); exact >= 0 {
+			groups = groups[exact : exact+1]
+		}
+		for _, group := range groups {
+			for _, v := range group[:min(len(group), sameTagKept)] {
+				if err := s.fetch(ctx, w.Key, v); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Store) fetch(ctx context.Context, key digest.Sum, v Version) error {
+	r, name := s.Remote, objectName(key, v)
+	if _, err := os.Stat(v.path); err == nil {
+		return nil
+	}
+	data, err := request(ctx, r, r.Get, name)
+	if err != nil {
+		return err
+	}
+	if len(data) < sha256.Size || !bytes.Equal(data, seal(name, data[sha256.Size:])) {
+		damage := fmt.Errorf("the object %s is damaged", name)
+		r.failure.CompareAndSwap(nil, &damage)
+	} else if s.writeBody(v.path, data[sha256.Size:]) {
+		s.Put(r.sharedKey(name), true)
+		r.Pulled.Add(1)
+	}
+	return nil
+}
+
+// Push copies to the remote, if it may be written, the versions with the wanted tags that it does not have.
+// Redact is given each want's position and value, and returns what may leave the machine.
+func Push[T any](ctx context.Context, s *Store, wants []Want, redact func(int, *T) *T) {
+	r := s.Remote
+	if r == nil || !r.Write {
+		return
+	}
+	r.each(ctx, wants, func(ctx context.Context, i int) error {
+		for _, v := range s.Versions(wants[i].Key) {
+			name, value := objectName(wants[i].Key, v), new(T)
+			if v.Tag != wants[i].Tag || s.Get(r.sharedKey(name), new(bool)) || !s.read(v.path, value) {
+				continue
+			}
+			body, err := pack(redact(i, value))
+			if err == nil {
+				err = r.Put(ctx, name, seal(name, body))
+			}
+			if err != nil {
+				return err
+			}
+			s.Put(r.sharedKey(name), true)
+			r.Pushed.Add(1)
+		}
+		return nil
+	})
+}
+
+func (s *Store) version(key digest.Sum, when uint64, tag digest.Sum) Version {
+	return Version{tag, when, filepath.Join(s.path(key)+historySuffix, fmt.Sprintf("%016x-%s", when, tag))}
+}
+
+func parseVersion(name string) (when uint64, tag digest.Sum, ok bool) {
+	_, err := fmt.Sscanf(name, "%16x-%16x", &when, &tag)
+	return when, tag, err == nil && name == fmt.Sprintf("%016x-%s", when, tag)
+}
