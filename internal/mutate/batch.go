@@ -19,6 +19,7 @@ type batch struct {
 	contained bool // it changes nothing that another process could notice
 	racy      bool // its steps may depend on timing
 	measured  bool
+	limits    map[string]time.Duration // for each serial test, with a mutant on
 	spending
 	busy time.Duration // the part of took that is not waiting
 }
@@ -40,7 +41,7 @@ func (t *tester) batch(chosen *roaring.Bitmap) *batch {
 	if tooLong {
 		b.tests.AddRange(0, uint64(len(t.tests)))
 	}
-	b.busy = b.took
+	b.busy, b.limits = b.took, map[string]time.Duration{}
 	parallel := false
 	for _, position := range b.tests.ToArray() {
 		one := t.tests[position]
@@ -50,6 +51,9 @@ func (t *tester) batch(chosen *roaring.Bitmap) *batch {
 			continue
 		} else if one.Name != "" {
 			b.names, b.measured = append(b.names, one.Name), b.measured && one.measured
+			if !one.Parallel && one.Units != nil {
+				b.limits[one.Name] = timeLimit(one.duration(), one.busy())
+			}
 			b.steps, b.took, b.busy = b.steps+one.steps, b.took+one.duration(), b.busy+one.busy()
 		}
 		parallel, b.contained = parallel || one.Parallel, b.contained && one.Contained
@@ -97,9 +101,12 @@ func (t *test) busy() time.Duration {
 }
 
 const (
-	// A mutant may take this many times the steps of a clean run, and some more, before it counts as endless.
-	slowdown   = 20
-	spareSteps = 1 << 20
+	// A mutant counts as endless once it has taken this many times the steps of a clean run, and some more.
+	slowdown   = 10
+	spareSteps = 1 << 16
+
+	// Steps can be very cheap, and a loop that has lost its early exit may need millions. So it also gets this long.
+	leastTime = 30 * time.Millisecond
 
 	// spareTime is for a loaded machine. It is spent only by a mutant that blocks, or loops inside a library.
 	spareTime = 2 * time.Second
@@ -114,12 +121,10 @@ func (b *batch) budget() int64 {
 }
 
 func (b *batch) patience() time.Duration {
-	if !b.racy {
-		return 0
+	if b.racy {
+		return leastTime + 3*b.took
 	}
-	return 3 * b.took
+	return leastTime
 }
 
-func (b *batch) timeLimit() time.Duration {
-	return 2*b.took + slowdown*b.busy + spareTime
-}
+func timeLimit(took, busy time.Duration) time.Duration { return 2*took + 2*slowdown*busy + spareTime }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // An attempt is one mutant meeting one tester's tests.
@@ -185,7 +186,9 @@ func (a *attempt) aftermath() []*test {
 	for one := range a.each(a.ran) {
 		keys = slices.Concat(keys, one.Writes, one.Restores) // the mutant may have left these unwritten
 	}
-	seen := map[string]bool{}
+	// Nearly every test reads this key. Where only tests assign to such variables, a mutant can reach no more
+	// than what is behind them, and each library has a key of its own for that.
+	seen := map[string]bool{source.LibraryVariables: !a.footprint.SetsLibraries()}
 	follow := func(g *group) {
 		for one := range a.each(&g.tests) {
 			if one.position > first || one.Parallel {
@@ -217,7 +220,7 @@ func (a *attempt) aftermath() []*test {
 func (a *attempt) try(ctx context.Context, b *batch) (*run, error) {
 	m := a.mutant
 	o := order{
-		batch: b, binary: a.binary, limit: b.timeLimit(), failFast: !a.engine.Matrix,
+		batch: b, binary: a.binary, limit: timeLimit(b.took, b.busy), failFast: !a.engine.Matrix,
 		trial: probe.Trial{Package: m.subject.id, Mutant: m.index, Steps: b.budget(), Patience: b.patience()},
 	}
 	if !m.woven || b.plain {

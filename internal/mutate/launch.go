@@ -158,16 +158,25 @@ func (t *tester) launch(ctx context.Context, o order) (*run, error) {
 	}
 	defer func() { _ = os.RemoveAll(filepath.Dir(own)) }() // it goes with the scratch folder otherwise
 
-	args, limited := p.args, ctx
+	args := p.args
 	if o.failFast {
 		args.Binary = slices.Concat([]string{"-test.failfast"}, args.Binary)
 	}
-	if o.limit > 0 {
-		var cancel func()
-		limited, cancel = context.WithTimeout(ctx, o.limit)
-		defer cancel()
-	}
+	limited, cancel := context.WithCancel(ctx)
+	defer cancel()
 	job := runner.Job{Tool: t.engine.session.Tool, Args: &args, Binary: own, Dir: t.Package.Dir, Only: o.names, Skip: o.skip, Run: room.Run, MaxOutput: maxOutput}
+	if o.limit > 0 {
+		timer := time.AfterFunc(o.limit, cancel)
+		defer timer.Stop()
+		// A quick test that hangs need not wait out the time of the slow ones beside it.
+		job.Watch = func(e runner.Event) {
+			if own := o.limits[e.Test]; own > 0 && o.trial.Mutant >= 0 && e.Action == runner.Run {
+				timer.Reset(own)
+			} else if own > 0 && strings.HasPrefix(e.Output, "--- ") {
+				timer.Reset(o.limit)
+			}
+		}
+	}
 	r := &run{Result: job.Execute(limited), outside: room.Outside}
 	if _, ended := errors.AsType[*sandbox.Exit](r.Err); ctx.Err() != nil || r.Err != nil && !ended {
 		return nil, errors.Join(context.Cause(ctx), r.Err)

@@ -77,7 +77,7 @@ type Trial struct {
 	Mutant  int    // its number there, or one of the constants
 	Steps   int64  // the budget; zero for none
 
-	// Until Patience has passed the budget grows as needed, for code that spins while it waits.
+	// Until Patience has passed the budget grows as needed.
 	Patience time.Duration
 }
 

@@ -90,6 +90,13 @@ func (f *Footprint) Changed() []string {
 	return slices.Compact(keys)
 }
 
+// SetsLibraries reports whether the runs reached an assignment to a library's variable outside the tests' own files.
+func (f *Footprint) SetsLibraries() bool {
+	return slices.ContainsFunc(f.all.sites, func(s site) bool {
+		return !s.in.File.IsTest() && slices.Contains(f.program.Facts(s.in, &s.Code).Writes, source.LibraryVariables)
+	})
+}
+
 // Record returns the footprint as units, with no name and no verdict. It takes in every block of
 // a declaration that was altered for the runs, since some of its code may have had no probes.
 func (f *Footprint) Record(scope, key string) *Test {

@@ -62,7 +62,7 @@ func step() {
 // overrun ends the process in a way that no code can recover from, once the log has what ran.
 func overrun() {
 	if nanotime() < patientUntil {
-		budget += 1 << 16
+		budget += 1 << 12
 		return
 	}
 	lock()
