@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
@@ -198,11 +199,15 @@ func (m *trial) write(files map[string]string) {
 
 // run runs go or winnow on all of the module's packages.
 func (m *trial) run(program string, args ...string) result {
+	return m.command(program, append(args, "./...")...)
+}
+
+func (m *trial) command(program string, args ...string) result {
 	if program == "winnow" {
 		program = filepath.Join(binDir, program)
 	}
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(m.t.Context(), program, append(args, "./...")...)
+	cmd := exec.CommandContext(m.t.Context(), program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = m.dir, append(slices.Clip(m.env), "WINNOW_CACHE="+m.store), &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		m.must(err)
@@ -214,6 +219,7 @@ func (m *trial) run(program string, args ...string) result {
 type report struct {
 	verdicts map[string]string
 	values   map[string]string // what each logged after the word "value"
+	profile  []byte
 	status   int
 	ran      int    // by winnow's own count
 	fallback string // one that winnow took, which would hide a fault
@@ -226,7 +232,10 @@ var (
 )
 
 func (m *trial) test(program string, flags ...string) report {
-	out := m.run(program, append([]string{"test", "-json"}, flags...)...)
+	return m.read(program, m.run(program, append([]string{"test", "-json"}, flags...)...))
+}
+
+func (m *trial) read(program string, out result) report {
 	r := report{verdicts: map[string]string{}, values: map[string]string{}, status: out.status}
 	var text strings.Builder
 	for line := range strings.Lines(out.stdout) {
@@ -272,6 +281,9 @@ func (r report) differenceFrom(want report) string {
 	if len(r.verdicts) != len(want.verdicts) || r.status != want.status {
 		faults = append(faults, fmt.Sprintf("winnow reports %d tests and exits with %d, go test %d and %d",
 			len(r.verdicts), r.status, len(want.verdicts), want.status))
+	}
+	if differences := diff.Diff("go test", want.profile, "winnow", r.profile); differences != nil {
+		faults = append(faults, string(differences))
 	}
 	if r.fallback != "" {
 		faults = append(faults, fmt.Sprintf("winnow fell back (%s):\n%s", r.fallback, r.text))

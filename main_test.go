@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -38,6 +39,8 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	binDir = dir
+	// The tests' own runs of winnow report to no job, and reach no team's store.
+	_ = errors.Join(os.Unsetenv("GITHUB_ACTIONS"), os.Unsetenv("WINNOW_REMOTE"))
 	status := 1
 	if out, err := exec.Command("go", "build", "-o", dir, ".").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building winnow: %v\n%s", err, out)
@@ -68,6 +71,7 @@ func TestScripts(t *testing.T) {
 			"winnow":    negatable((*script).winnow),
 			"same":      negatable((*script).same),
 			"again":     negatable((*script).again),
+			"covers":    negatable((*script).covers),
 			"expect":    plain((*script).expect),
 			"status":    plain((*script).status),
 			"ran":       plain((*script).ran),
@@ -247,6 +251,17 @@ func (s *script) again(neg bool, args []string) {
 	s.winnow(neg, append([]string{"test"}, ref.args...))
 	want, got := ref.normalise(ref.result), ref.normalise(s.last)
 	s.require(want == got, "winnow differs from go test:\n%s", diff.Diff("go test", []byte(want), "winnow test", []byte(got)))
+}
+
+// covers is same with a coverage profile, which must have the same lines on both sides.
+func (s *script) covers(neg bool, args []string) {
+	path := filepath.Join(s.Getenv("OUTSIDE"), "cover.out")
+	profile := func() []byte { return []byte(strings.Join(slices.Sorted(strings.Lines(s.ReadFile(path))), "")) }
+	ref := &reference{args: append([]string{"-coverprofile", path}, args...)}
+	ref.result, s.reference = s.run("go", append([]string{"test", "-count=1"}, ref.args...)...), ref
+	want := profile()
+	s.again(neg, nil)
+	s.require(bytes.Equal(want, profile()), "the profiles differ:\n%s", diff.Diff("go test", want, "winnow test", profile()))
 }
 
 // varying matches what differs between two runs of go test itself, and winnow's own remarks.

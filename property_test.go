@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomEdits")
-	seedCount = flag.Uint64("seeds", 2, "how many modules TestRandomEdits generates")
+	seedCount = flag.Uint64("seeds", 4, "how many modules TestRandomEdits generates")
 	editCount = flag.Int("edits", 5, "how many times TestRandomEdits edits each module")
 )
 
@@ -42,7 +44,7 @@ func TestRandomEdits(t *testing.T) {
 					m.run("winnow", "test", filter)
 					change += ", then a run with " + filter
 				}
-				want, got := m.test("go", "-count=1", "-vet=off"), m.test("winnow")
+				want, got := ways[seed%uint64(len(ways))](m)
 				t.Logf("step %d: %s: ran %d of %d", step, change, got.ran, len(want.verdicts))
 				if len(want.verdicts) != countTests(files) {
 					t.Fatalf("the generated module is broken:\n%s\n%s", want.text, listing(files))
@@ -61,6 +63,41 @@ func TestRandomEdits(t *testing.T) {
 			}
 		})
 	}
+}
+
+// ways run go test and winnow. Each seed has one.
+var ways = []func(*trial) (want, got report){(*trial).inShards, (*trial).plainly, (*trial).plainly, (*trial).withCoverage}
+
+func (m *trial) plainly() (want, got report) {
+	return m.test("go", "-count=1", "-vet=off"), m.test("winnow")
+}
+
+func (m *trial) withCoverage() (want, got report) {
+	path := filepath.Join(m.t.TempDir(), "cover.out")
+	side := func(program string, flags ...string) report {
+		r := m.test(program, append(flags, "-coverpkg=./...", "-coverprofile="+path)...)
+		r.profile = []byte(strings.Join(slices.Sorted(strings.Lines(string(readFile(m.t, path)))), ""))
+		return r
+	}
+	return side("go", "-count=1", "-vet=off"), side("winnow")
+}
+
+// inShards runs three planned shards that cannot see one another's records until all are done.
+func (m *trial) inShards() (want, got report) {
+	dir, shared := m.t.TempDir(), m.store
+	plan := filepath.Join(dir, "plan.json")
+	m.run("winnow", "plan", "-shards=3", "-o", plan)
+	stores := []string{filepath.Join(dir, "1"), filepath.Join(dir, "2"), filepath.Join(dir, "3")}
+	for i, own := range stores {
+		m.must(os.CopyFS(own, os.DirFS(shared)))
+		m.store = own
+		m.run("winnow", "test", fmt.Sprintf("-shard=%d/3", i+1), "-plan", plan, "-save", own+".winnow")
+	}
+	m.store = shared
+	for _, own := range stores {
+		m.command("cp", "-R", own+"/.", shared)
+	}
+	return m.test("go", "-count=1", "-vet=off"), m.read("winnow", m.command("winnow", "merge", "-json", dir))
 }
 
 // A generator holds a module as a tree that can be edited and printed.

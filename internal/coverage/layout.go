@@ -20,108 +20,114 @@ import (
 	"github.com/winnow/winnow/internal/store"
 )
 
-// A Layout is the blocks that a test binary reports, with the statement that stands for each.
-type Layout struct {
-	blocks Profile
-	units  []source.Unit
-	has    func() map[source.Unit]bool
+// A Layout is the blocks that a test binary reports, package by package.
+type Layout struct{ packages []*blocks }
+
+// blocks are those of one package, with the statement that stands for each.
+type blocks struct {
+	profile Profile
+	units   []source.Unit
+	has     map[source.Unit]bool
 }
 
 // Has reports whether a block depends on a statement.
-func (l *Layout) Has(u source.Unit) bool { return l.has()[u] }
+func (l *Layout) Has(u source.Unit) bool {
+	return slices.ContainsFunc(l.packages, func(p *blocks) bool { return p.has[u] })
+}
 
 // Profile returns the blocks, counted once if their statements are covered.
-func (l *Layout) Profile(covered map[source.Unit]bool) Profile {
-	p := slices.Clone(l.blocks)
-	for i, u := range l.units {
-		if covered[u] {
-			p[i].Count = 1
+func (l *Layout) Profile(covered map[source.Unit]bool) (all Profile) {
+	for _, p := range l.packages {
+		for i, b := range p.profile {
+			if covered[p.units[i]] {
+				b.Count = 1
+			}
+			all = append(all, b)
 		}
 	}
-	return p
+	return all
 }
 
 // A Scope says which packages each test binary of a command reports on. It is safe for concurrent use.
 type Scope struct {
-	chosen []*source.Package // by -coverpkg
-	all    func() (*Layout, error)
-	own    func(*source.Package) (*Layout, error)
+	chosen map[*source.Package]bool // by -coverpkg; nil without it
+	blocks map[*source.Package]func() (*blocks, error)
 }
 
 // NewScope applies the patterns of -coverpkg, if any, to all that a tree's tests link. Warnings go to stderr.
 func NewScope(ctx context.Context, tree *source.Tree, patterns []string, st *store.Store, stderr io.Writer) *Scope {
-	s := &Scope{own: func(p *source.Package) (*Layout, error) { return layOut(ctx, tree.Tool, st, p) }}
-	if patterns == nil {
-		return s
+	s := &Scope{blocks: map[*source.Package]func() (*blocks, error){}}
+	for p := range tree.Packages {
+		s.blocks[p] = sync.OnceValues(func() (*blocks, error) { return layOut(ctx, tree.Tool, st, p) })
 	}
-	chosen := map[*source.Package]bool{}
+	if patterns != nil {
+		s.chosen = map[*source.Package]bool{}
+	}
 	for _, pattern := range patterns {
 		matches, matched := gotool.Matcher(pattern, tree.Tool.Dir), false
 		for p := range tree.Packages {
 			if matches(p.Package) || pattern == "work" && p.Local && slices.Contains(tree.Tool.Modules(), p.Module.Dir) {
-				if matched = true; !chosen[p] && len(p.GoFiles)+len(p.CgoFiles) > 0 {
-					chosen[p], s.chosen = true, append(s.chosen, p)
-				}
+				matched, s.chosen[p] = true, true
 			}
 		}
 		if !matched {
 			fmt.Fprintf(stderr, "warning: no packages being tested depend on matches for pattern %s\n", pattern)
 		}
 	}
-	slices.SortFunc(s.chosen, func(a, b *source.Package) int { return strings.Compare(a.ImportPath, b.ImportPath) })
-	s.all = sync.OnceValues(func() (*Layout, error) { return layOut(ctx, tree.Tool, st, s.chosen...) })
 	return s
 }
 
-// Of returns what go test reports for a package. One without tests reports itself, if it is in the scope.
-func (s *Scope) Of(p *source.Package) (*Layout, error) {
-	switch {
-	case s.all != nil && p.HasTests():
-		return s.all()
-	case s.all != nil && !slices.Contains(s.chosen, p):
-		return new(Layout), nil
+// Of returns what go test reports for a package. With -coverpkg, that is the chosen packages which
+// its binary links or the command names. A package without tests reports only itself.
+func (s *Scope) Of(target *source.Package) (*Layout, error) {
+	packages := []*source.Package{target}
+	if s.chosen != nil && target.HasTests() {
+		packages = target.Linked()
+		for p := range s.chosen {
+			if !p.DepOnly {
+				packages = append(packages, p)
+			}
+		}
+		slices.SortFunc(packages, func(a, b *source.Package) int { return strings.Compare(a.ImportPath, b.ImportPath) })
 	}
-	return s.own(p)
+	l := new(Layout)
+	for _, p := range slices.Compact(packages) {
+		if s.chosen == nil || s.chosen[p] {
+			b, err := s.blocks[p]()
+			if err != nil {
+				return nil, err
+			}
+			l.packages = append(l.packages, b)
+		}
+	}
+	return l, nil
 }
 
-func layOut(ctx context.Context, tool *gotool.Tool, st *store.Store, packages ...*source.Package) (*Layout, error) {
+func layOut(ctx context.Context, tool *gotool.Tool, st *store.Store, p *source.Package) (*blocks, error) {
+	if !p.Local {
+		return nil, fmt.Errorf("-coverpkg takes in %s, which winnow cannot instrument", p.ImportPath)
+	}
 	type part struct {
 		*source.File
-		blocks []placed
+		placed []placed
 		err    error
 	}
+	files, err := p.Files()
 	var parts []*part
-	for _, p := range packages {
-		if !p.Local {
-			return nil, fmt.Errorf("-coverpkg takes in %s, which winnow cannot instrument", p.ImportPath)
-		}
-		files, err := p.Files()
-		if err != nil {
-			return nil, err
-		}
-		for _, f := range slices.SortedFunc(slices.Values(files), func(a, b *source.File) int { return strings.Compare(a.Path, b.Path) }) {
-			parts = append(parts, &part{File: f})
+	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b *source.File) int { return strings.Compare(a.Path, b.Path) }) {
+		parts = append(parts, &part{File: f})
+	}
+	source.Each(parts, func(f *part) { f.placed, f.err = place(ctx, tool, st, f.File) })
+	all := &blocks{has: map[source.Unit]bool{}}
+	for _, f := range parts {
+		err = cmp.Or(err, f.err)
+		for _, b := range f.placed {
+			u := record.StatementUnit(f.File, b.First)
+			all.profile = append(all.profile, Block{Place: f.Scope + "/" + filepath.Base(f.Path) + ":" + b.Range, Statements: b.Statements})
+			all.units, all.has[u] = append(all.units, u), true
 		}
 	}
-	source.Each(parts, func(p *part) { p.blocks, p.err = place(ctx, tool, st, p.File) })
-	l := new(Layout)
-	for _, p := range parts {
-		if p.err != nil {
-			return nil, p.err
-		}
-		for _, b := range p.blocks {
-			l.blocks = append(l.blocks, Block{Place: p.Scope + "/" + filepath.Base(p.Path) + ":" + b.Range, Statements: b.Statements})
-			l.units = append(l.units, record.StatementUnit(p.File, b.First))
-		}
-	}
-	l.has = sync.OnceValue(func() map[source.Unit]bool {
-		has := map[source.Unit]bool{}
-		for _, u := range l.units {
-			has[u] = true
-		}
-		return has
-	})
-	return l, nil
+	return all, err
 }
 
 // A placed is a block with the first statement that runs when it does.

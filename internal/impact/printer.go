@@ -210,7 +210,7 @@ func (e *execution) report() {
 	if last == nil {
 		took = "(cached)"
 	}
-	if p.coverage != "" {
+	if p.coverage != "" && len(e.Args.Patterns) > 0 { // go test keeps no copy of what it streams
 		remark = "\t" + p.coverage
 	}
 	if noTests {
