@@ -17,6 +17,7 @@ type batch struct {
 
 	plain     bool // it needs a binary without probes or switches
 	contained bool // it changes nothing that another process could notice
+	spawns    bool // it may leave goroutines running
 	racy      bool // its steps may depend on timing
 	measured  bool
 	limits    map[string]time.Duration // for each serial test, with a mutant on
@@ -50,17 +51,17 @@ func (t *tester) batch(chosen *roaring.Bitmap) *batch {
 			b.skip = append(b.skip, one.Name)
 			continue
 		} else if one.Name != "" {
-			b.names, b.measured = append(b.names, one.Name), b.measured && one.measured
+			b.names, b.measured = append(b.names, one.Name), b.measured && one.measured && !one.opaque()
 			if !one.Parallel && one.Units != nil {
 				b.limits[one.Name] = timeLimit(one.duration(), one.busy())
 			}
 			b.steps, b.took, b.busy = b.steps+one.steps, b.took+one.duration(), b.busy+one.busy()
 		}
 		parallel, b.contained = parallel || one.Parallel, b.contained && one.Contained
-		b.racy = b.racy || one.Units == nil || one.Effects&(source.Spawns|source.Schedules) != 0
+		b.spawns = b.spawns || one.Units == nil || one.Effects&(source.Spawns|source.Schedules) != 0
 	}
-	if parallel {
-		b.steps, b.racy = b.steps+t.parallel.steps, true
+	if b.racy = b.spawns || parallel; parallel {
+		b.steps += t.parallel.steps
 	}
 	if tooLong {
 		b.names = nil

@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -101,7 +102,9 @@ func (t *tester) examine(ctx context.Context, one *test, b *batch, first *run) e
 	if !one.is(standing) || standing == excluded {
 		return nil // someone else has just found out
 	}
-	for tried := standing; tried < excluded && first.refused == ""; tried++ {
+	// Errors such as the sandbox causes are also what many a passing test logs.
+	refused := first.box.Refused(first.output(one))
+	for tried := standing; tried < excluded && refused == ""; tried++ {
 		if one.standing.Store(tried); tried > standing {
 			b = t.batch(roaring.BitmapOf(one.position))
 		}
@@ -116,14 +119,11 @@ func (t *tester) examine(ctx context.Context, one *test, b *batch, first *run) e
 			return nil
 		}
 	}
-	switch {
-	case first.refused != "":
-		t.exclude(one, first.refused, first.output(one))
-	case t.engine.Unboxed || one.Verdict == "":
-		t.exclude(one, Fails, first.output(one))
-	default:
-		t.exclude(one, FailsInSandbox, first.output(one))
+	why := Fails
+	if !t.engine.Unboxed && one.Passed() {
+		why = cmp.Or(first.box.Refused(runner.Text(first.Events)), FailsInSandbox)
 	}
+	t.exclude(one, cmp.Or(refused, why), first.output(one))
 	return nil
 }
 

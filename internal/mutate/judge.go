@@ -89,8 +89,14 @@ func (e *engine) judge(ctx context.Context, m *target) error {
 
 func (t *tester) begin(m *target) *attempt {
 	reached, infected := t.witnesses(m)
+	suspects := infected.Clone()
+	for one := range t.each(&t.unknown.tests) {
+		if one.opaque() {
+			suspects.Add(one.position)
+		}
+	}
 	a := &attempt{
-		tester: t, mutant: m, ran: roaring.New(), builds: map[bool]string{}, queue: slices.Collect(t.each(infected)),
+		tester: t, mutant: m, ran: roaring.New(), builds: map[bool]string{}, queue: slices.Collect(t.each(suspects)),
 		trial: &trial{Key: m.key, ID: m.ID, Package: m.subject.pkg.ImportPath, Reached: reached, Infected: infected},
 	}
 	t.mu.Lock()
@@ -240,7 +246,7 @@ func (a *attempt) try(ctx context.Context, b *batch) (*run, error) {
 			one.passes++
 		}
 	}
-	a.footprint.Add(r.trace, r.Binary, r.outside)
+	a.footprint.Add(r.trace, r.Result, r.box.Outside)
 	return r, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,8 +122,7 @@ type run struct {
 	*runner.Result
 	trace    *probe.Trace // nil for a plain binary
 	timedOut bool
-	refused  string // what the sandbox seems to have refused
-	outside  func(string) string
+	box      *sandbox.Box // it may be running another order by now
 }
 
 func (r *run) overran() bool { return r.trace != nil && r.trace.Overran }
@@ -165,6 +165,15 @@ func (t *tester) launch(ctx context.Context, o order) (*run, error) {
 	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
 	job := runner.Job{Tool: t.engine.session.Tool, Args: &args, Binary: own, Dir: t.Package.Dir, Only: o.names, Skip: o.skip, Run: room.Run, MaxOutput: maxOutput}
+	// The race detector waits a second at the exit, for the sake of goroutines that are still running.
+	if race := args.BuildFlag("race") == "true"; race && !o.spawns {
+		job.Run = func(ctx context.Context, cmd *exec.Cmd) error {
+			cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+			return room.Run(ctx, cmd)
+		}
+	} else if race && o.limit > 0 {
+		o.limit += time.Second
+	}
 	if o.limit > 0 {
 		timer := time.AfterFunc(o.limit, cancel)
 		defer timer.Stop()
@@ -177,14 +186,11 @@ func (t *tester) launch(ctx context.Context, o order) (*run, error) {
 			}
 		}
 	}
-	r := &run{Result: job.Execute(limited), outside: room.Outside}
+	r := &run{Result: job.Execute(limited), box: room.Box}
 	if _, ended := errors.AsType[*sandbox.Exit](r.Err); ctx.Err() != nil || r.Err != nil && !ended {
 		return nil, errors.Join(context.Cause(ctx), r.Err)
 	}
-	if r.timedOut = r.Failed && limited.Err() != nil; r.Failed && o.trial.Mutant < 0 {
-		r.refused = room.Refused(runner.Text(r.Events))
-	}
-	if !o.plain {
+	if r.timedOut = r.Failed && limited.Err() != nil; !o.plain {
 		r.trace, _ = probe.Read(own) // nil says it
 	}
 	return r, nil

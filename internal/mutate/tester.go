@@ -27,7 +27,7 @@ type tester struct {
 	targets []*target
 
 	reach   map[place]*group
-	unknown group             // the tests without a record, which may reach anything
+	unknown group             // the tests whose records are missing or incomplete, which may reach anything
 	readers map[string]*group // by key of shared state
 
 	binary      string // with the switches; empty if it cannot be built
@@ -111,6 +111,10 @@ const (
 
 func (t *test) is(standing int32) bool { return t.standing.Load() == standing }
 
+// opaque reports whether the test may have started the binary again, and that process crashed or was killed
+// before its probes were read. Nothing is known of what it reached, or of its steps.
+func (t *test) opaque() bool { return t.StartsSelf && t.Always != "" }
+
 func (t *test) title() string { return cmp.Or(t.Name, "TestMain") }
 
 func (t *tester) main() *test { return t.tests[len(t.tests)-1] }
@@ -137,13 +141,20 @@ func (t *tester) prepare() {
 	for i, r := range t.Tests {
 		one := &test{Test: r, position: uint32(i), stamp: t.stampOf(r)}
 		t.tests, t.byName[r.Name] = append(t.tests, one), one
-		// A test's crash fails the binary too.
+		// A test's crash fails the binary too, and the parallel tests that had yet to end.
 		if r.Verdict == runner.Fail && (r.Name != "" || !blamed) {
-			one.exclude(Fails, runner.Text(r.Events()))
-			blamed = true
+			events := r.Events()
+			did := func(action string) bool {
+				return slices.ContainsFunc(events, func(e runner.Event) bool { return e.Test == r.Name && e.Action == action })
+			}
+			if blamed = true; did(runner.Fail) || !did(runner.Paused) {
+				one.exclude(Fails, runner.Text(events))
+			}
+		}
+		if r.Units == nil || one.opaque() {
+			t.unknown.add(one)
 		}
 		if r.Units == nil {
-			t.unknown.add(one)
 			continue
 		}
 		for key := range r.Keys {

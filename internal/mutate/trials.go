@@ -157,13 +157,13 @@ func (a *attempt) commit() {
 	defer t.mu.Unlock()
 	tr.footprint, tr.tester, tr.Basis = a.footprint.Record(tr.Package, a.mutant.Decls[0]), t, t.basis(a.mutant, tr)
 	// What a test that must always run does with the mutant may be otherwise next time.
-	rests := tr.Reached
+	rests := roaring.Or(tr.Reached, &t.unknown.tests)
 	if !tr.Exhausted {
 		rests = roaring.BitmapOf(tr.Killers...)
 	}
 	for one := range t.each(rests) {
-		if one.Always != "" || one.Marked {
-			tr.footprint.Always = one.Name
+		if one.Always != "" || one.Marked || one.Units == nil && one.Name != "" {
+			tr.footprint.Always = one.title()
 		}
 	}
 	t.trials[tr.Key], t.dirty = tr, true

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -26,15 +27,18 @@ func (p *Probes) Footprints(inputs *Inputs) *Footprints {
 // New returns an empty footprint.
 func (f *Footprints) New() *Footprint { return &Footprint{f, newOwner(nil)} }
 
-// Add takes in a run of binary. Outside gives the user's path for one that the run saw.
+// Add takes in a run. Outside gives the user's path for one that the run saw.
 // If the run ended before its probes were read, any change to the source may matter.
-func (f *Footprint) Add(trace *probe.Trace, binary string, outside func(string) string) {
+func (f *Footprint) Add(trace *probe.Trace, result *runner.Result, outside func(string) string) {
 	t := f.all
 	if trace == nil {
 		t.runAlways("the probes did not report")
 		return
 	}
-	if last := len(trace.Runs) - 1; !trace.Exited && !trace.Overran && (last < 0 || !trace.Runs[last].Ended) {
+	// Of all the ways to break off, only a test's own panic has the probes read, as that test ends.
+	if !trace.Exited && !trace.Overran && (result.Finished || !slices.ContainsFunc(trace.Runs, func(run *probe.Run) bool {
+		return run.Ended && run.Last == len(trace.Windows)-2 && result.Tests[run.Name] != nil && result.Tests[run.Name].Verdict == runner.Fail
+	})) {
 		f.Blind()
 	}
 	started, exited := 0, 0
@@ -54,7 +58,7 @@ func (f *Footprint) Add(trace *probe.Trace, binary string, outside func(string) 
 				started++
 			case in.Kind == probe.Start:
 				t.runAlways("it starts another program")
-			case (in.Kind == probe.Open || in.Kind == probe.Create || in.Kind == probe.Stat) && in.Name != binary:
+			case (in.Kind == probe.Open || in.Kind == probe.Create || in.Kind == probe.Stat) && in.Name != result.Binary:
 				f.file(in.Kind, outside(in.Name))
 			}
 		}
@@ -83,8 +87,16 @@ func (f *Footprint) file(how probe.InputKind, path string) {
 // Changed lists the shared state that the runs changed, for good or for a while.
 func (f *Footprint) Changed() []string {
 	keys := slices.Collect(maps.Keys(f.all.writes))
+	// No hook says what was made, moved or removed. A test that has a temporary folder is trusted to keep to it.
+	const unhooked = source.ArrangesFiles | source.RemovesFiles
+	if f.did(f.all, source.WritesFiles) && !f.did(f.all, source.MakesTemp) {
+		keys = append(keys, AnyFile)
+	}
 	for _, s := range f.all.sites {
-		keys = append(keys, f.program.Facts(s.in, &s.Code).Changes...)
+		facts := f.program.Facts(s.in, &s.Code)
+		if keys = append(keys, facts.Changes...); facts.Effects&unhooked != 0 && !s.in.File.IsTest() {
+			keys = append(keys, AnyFile)
+		}
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
