@@ -125,7 +125,8 @@ func (e *execution) settle(result *runner.Result) {
 			continue
 		}
 		// Something that the record does not show made the difference, so it holds only for this very source.
-		if r.Verdict, r.Elapsed = got.Verdict, got.Elapsed; r.Units != nil {
+		// The statements that it has are those of the run that failed.
+		if r.Verdict, r.Elapsed, r.Covers = got.Verdict, got.Elapsed, nil; r.Units != nil {
 			r.Depend(s.program().SourceUnit())
 		}
 		if !t.isMain() || !overturned { // a test's crash fails the binary too

@@ -30,7 +30,12 @@ func (o *observer) noteCovers(records map[*owner]*Test) {
 			}
 		}
 	}
-	for i, w := range o.trace.Windows {
+	// go test takes its profile when the tests end, before TestMain goes on.
+	windows := o.trace.Windows
+	if o.trace.Exited && len(windows) > 1 {
+		windows = windows[:len(windows)-1]
+	}
+	for i, w := range windows {
 		for _, hit := range w.Hits {
 			f := o.files[hit.File]
 			if hit.Index < len(f.Probes) {
@@ -48,8 +53,11 @@ func (o *observer) noteCovers(records map[*owner]*Test) {
 			}
 		}
 	}
+	// Without a test, nothing divides TestMain's set-up from its tear-down.
+	undivided := len(o.trace.Runs) == 0 && slices.ContainsFunc(o.start.sites, func(s site) bool { return s.in.Key == "TestMain" })
 	for _, r := range records {
-		if r != nil {
+		// Whether go test counts what a child runs depends on the child's environment, and on how it ends.
+		if r != nil && !r.StartsSelf && !undivided {
 			// What a subtest covers is not told apart.
 			r.Covers, r.Frame, r.Subtests = bitmapOf(ids[r]), nil, nil
 		}
