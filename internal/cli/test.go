@@ -113,7 +113,9 @@ func (f testFlags) run(ctx context.Context, session *impact.Session) error {
 			return exitStatus(1)
 		}
 	}
-	out, kept := render.NewGoTest(os.Stdout, render.FormatOf(session)), results.NewTests(session)
+	format := render.FormatOf(session)
+	format.Detailed = format.Detailed && !session.BeyondTests()
+	out, kept := render.NewGoTest(os.Stdout, format), results.NewTests(session)
 	reporter := impact.Reporter(out)
 	if f.Detailed {
 		reporter = both{out, kept}

@@ -84,7 +84,7 @@ func (r *run) goTest(ctx context.Context, suites []*suite, flags ...string) {
 		sum.Plain, sum.Status, sum.Profiles[paths[0]] = sum.Plain+len(paths), max(sum.Status, status), coverage.Parse(text)
 		for _, s := range suites {
 			if status == 0 {
-				sum.PlainWhy = cmp.Or(sum.PlainWhy, s.problem, s.plain)
+				sum.PlainWhy = cmp.Or(sum.PlainWhy, s.problem, strings.TrimSuffix(s.plain, ","))
 			}
 		}
 	})

@@ -2,6 +2,7 @@ package impact
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -85,7 +86,7 @@ func (s *suite) groups(of func(*test) sharing) [][]*test {
 		length += len(t.name) + 1
 	}
 	// go test, if it must do the run, is given a shard's tests by name.
-	if !s.pkg.Local || s.pkg.Incomplete || len(tests) < 2 || length > maxNames || strings.Contains(s.Args.Run, "/") {
+	if !s.pkg.Local || s.pkg.Incomplete || len(tests) < 2 || length > maxNames || !s.divisible() {
 		return [][]*test{tests}
 	}
 	leaders := make([]int, len(s.tests))
@@ -124,6 +125,14 @@ func (s *suite) groups(of func(*test) sharing) [][]*test {
 	return groups
 }
 
+// divisible reports whether a list of names can stand in for the user's -run, and limits all that runs.
+func (s *suite) divisible() bool { return !strings.Contains(s.Args.Run, "/") && !s.BeyondTests() }
+
+var beyondTests = regexp.MustCompile(`^--?(test\.)?(bench|fuzz|list)(=|$)`)
+
+// BeyondTests reports whether the command asks for benchmarks, fuzzing or a list. go test then shows all that a package prints.
+func (s *Session) BeyondTests() bool { return slices.ContainsFunc(s.Words, beyondTests.MatchString) }
+
 // maxNames is the length of a pattern that fits one argument of a command on Linux.
 const maxNames = 120 << 10
 
@@ -135,7 +144,9 @@ func (s *suite) takeShare() bool {
 		planned := s.Shard.Plan.Packages[path]
 		home = planned.Shard == s.Shard.K
 		for _, t := range s.tests {
-			t.foreign = planned.ShardOf(t.name) != s.Shard.K
+			if t.foreign = !home; s.divisible() {
+				t.foreign = planned.ShardOf(t.name) != s.Shard.K
+			}
 		}
 	} else {
 		for _, group := range s.groups(s.surmise) {
