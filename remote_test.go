@@ -40,8 +40,15 @@ func TestOne(t *testing.T) {
 	}
 }
 
-func TestTwo(t *testing.T)  { t.Run("sub", func(*testing.T) { Two() }) }
-func TestPath(t *testing.T) { os.Stat("/nowhere/" + os.Getenv("TOKEN")) }
+func TestTwo(t *testing.T) { t.Run("sub", func(*testing.T) { Two() }) }
+
+func TestPath(t *testing.T) {
+	if testing.Short() {
+		t.Run(os.Getenv("PHRASE"), func(*testing.T) {})
+	} else {
+		os.Stat("/nowhere/" + os.Getenv("TOKEN"))
+	}
+}
 `,
 }
 
@@ -166,7 +173,8 @@ func TestRemoteStore(t *testing.T) {
 	if got := clone("reader").run("winnow", "mutate"); !strings.Contains(got.stderr, "(5 reused)") {
 		t.Errorf("mutate did not reuse the remote's verdicts:\n%s", got.stderr)
 	}
-	if text := string(between.uploaded); !strings.Contains(text, "TestOne") || strings.Contains(text, "hush-hush") || strings.Contains(text, "private output") {
+	clone("writer", "WINNOW_REMOTE_WRITE=true", "PHRASE=hush now").run("winnow", "test", "-short")
+	if text := string(between.uploaded); !strings.Contains(text, "TestOne") || strings.Contains(text, "hush") || strings.Contains(text, "private output") {
 		t.Errorf("this left the machine: %q", text)
 	}
 

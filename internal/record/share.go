@@ -2,8 +2,11 @@ package record
 
 import (
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/runner"
@@ -59,6 +62,15 @@ func (s *Suite) Redacted(now *Inputs, withOutput bool) *Suite {
 				secrets = append(secrets, value)
 			}
 		}
+	}
+	// A value is cleaned on its way into a path, and loses its spaces on its way into a subtest's name.
+	for _, value := range secrets {
+		secrets = append(secrets, path.Clean(filepath.ToSlash(value)), strings.Map(func(r rune) rune {
+			if unicode.IsSpace(r) {
+				return '_'
+			}
+			return r
+		}, value))
 	}
 	secrets = slices.DeleteFunc(secrets, func(value string) bool { return len(value) < shortestSecret })
 	tells := func(text string) bool {
