@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/winnow/winnow/internal/shard"
 )
 
@@ -124,6 +126,14 @@ func (own ownFlags) percent(p *float64, name string) {
 		var err error
 		*p, err = strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 		return err == nil && *p >= 0 && *p <= 100
+	})
+}
+
+func (own ownFlags) size(p *int64, name string, least uint64) {
+	own.value(name, "a size such as 4GiB, at least "+humanize.IBytes(least), func(text string) bool {
+		size, err := humanize.ParseBytes(text)
+		*p = int64(size)
+		return err == nil && size >= least && size <= math.MaxInt64
 	})
 }
 

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
 	"github.com/winnow/winnow/internal/mutant"
@@ -78,11 +76,7 @@ func parseMutate(words []string) (f mutateFlags, err error) {
 	} {
 		own.boolean(p, name)
 	}
-	own.value("memory", "a size such as 4GiB, at least 64MiB", func(text string) bool {
-		size, err := humanize.ParseBytes(text)
-		f.Memory = int64(size)
-		return err == nil && size >= 64<<20 && size <= math.MaxInt64
-	})
+	own.size(&f.Memory, "memory", 64<<20)
 
 	// -show ID is short for -show -id ID.
 	words = slices.Clone(words)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 
+	"github.com/winnow/winnow/internal/rewrite"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -16,7 +17,7 @@ const companionNeeds = "bool string int int8 int16 int32 int64 uint uint8 uint16
 // It asks winnow.mutants, which returns an index in Mutants, or -1 for none, or -2 for a survey.
 // A survey sets seen[2*i] when mutant i is reached, and seen[2*i+1] when it could make a difference.
 func (s *Set) Companion(p *source.Package, id uint64, race bool) (name string, text []byte) {
-	text = fmt.Appendf(nil, "%spackage %s\n\nimport _ \"os\"\nimport _ \"unsafe\"\n", raised, p.Name)
+	text = fmt.Appendf(nil, "%spackage %s\n\nimport _ \"os\"\nimport _ \"unsafe\"\n", rewrite.Raised, p.Name)
 	for i, path := range s.Imports {
 		text = fmt.Appendf(text, "import _winnowImport%d %q\n", i, path)
 	}

@@ -1,10 +1,7 @@
 package mutant
 
 import (
-	"bytes"
 	"go/ast"
-	"go/build/constraint"
-	"go/version"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,10 +13,8 @@ import (
 
 // A Plan is how to weave one file.
 type Plan struct {
-	Sites []*Site // each before those inside it
-
-	Raise       bool          // the file's language has no type parameters
-	Constraints []source.Span // its build constraints, if so
+	Sites   []*Site // each before those inside it
+	Raising source.Raising
 }
 
 // A Site is the switch for one or two mutants. In its texts $0 and $1 stand for their indexes,
@@ -74,21 +69,10 @@ func (f *finder) plan(file *file) *Plan {
 	if plan := f.set.Files[name]; plan != nil {
 		return plan
 	}
-	language := f.Info.FileVersions[file.Syntax]
-	plan := &Plan{Raise: language != "" && version.Compare(language, "go1.18") < 0}
-	for _, group := range file.Syntax.Comments {
-		for _, c := range group.List {
-			if plan.Raise && c.Pos() < file.Syntax.Package && (constraint.IsGoBuild(c.Text) || constraint.IsPlusBuild(c.Text)) {
-				plan.Constraints = append(plan.Constraints, file.span(c.Pos(), c.End()))
-			}
-		}
-	}
+	plan := &Plan{Raising: f.Raising(file.File)}
 	f.set.Files[name] = plan
 	return plan
 }
-
-// raised lets a file use type parameters in any module. Loop variables change their meaning only from 1.22.
-const raised = "//go:build go1.21\n\n"
 
 // Weave queues the switches of a file's wanted mutants, given by their indexes in Mutants.
 // Statements that are already queued stay outside the switches.
@@ -109,12 +93,8 @@ func (s *Set) Weave(f *source.File, text []byte, b *rewrite.Buffer, wanted func(
 			sites = append(sites, chosen)
 		}
 	}
-	if plan.Raise && len(sites) > 0 {
-		// A byte order mark is allowed only at the very start.
-		b.Replace(source.Span{End: len(text) - len(bytes.TrimPrefix(text, []byte("\uFEFF")))}, raised+"//line :1:1\n")
-		for _, span := range plan.Constraints {
-			b.Replace(span, "//")
-		}
+	if len(sites) > 0 {
+		b.Raise(plan.Raising)
 	}
 	weave(sites, text, b, 0)
 }

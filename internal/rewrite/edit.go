@@ -5,6 +5,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/winnow/winnow/internal/source"
@@ -31,6 +32,20 @@ func (b *Buffer) Insert(offset int, text string) {
 
 // Replace puts text in place of a span. Edits inside that span are dropped.
 func (b *Buffer) Replace(span source.Span, text string) { b.edits = append(b.edits, edit{span, text}) }
+
+// Raised lets a file use type parameters in any module. Loop variables change their meaning only from 1.22.
+const Raised = "//go:build go1.21\n\n"
+
+// Raise lets the text call generic functions.
+func (b *Buffer) Raise(r source.Raising) {
+	if r.Needed {
+		// A byte order mark is allowed only at the very start.
+		b.Replace(source.Span{End: len(b.text) - len(bytes.TrimPrefix(b.text, []byte("\uFEFF")))}, Raised+"//line :1:1\n")
+	}
+	for _, span := range r.Constraints {
+		b.Replace(span, "//")
+	}
+}
 
 // Bytes returns the edited text.
 func (b *Buffer) Bytes() []byte {

@@ -167,7 +167,7 @@ func (o *Overlay) Finish(build *gotool.Build) error {
 	for _, p := range o.guests {
 		if o.options.Probes {
 			build.Probe = append(build.Probe, ProbePath(p))
-			if err := o.addGuest(filepath.Join(p.Module.Dir, probe.Folder)); err != nil {
+			if err := o.PutAll(filepath.Join(p.Module.Dir, probe.Folder), probe.Guest()); err != nil {
 				return err
 			}
 		}
@@ -177,12 +177,13 @@ func (o *Overlay) Finish(build *gotool.Build) error {
 	return errors.Join(err, os.WriteFile(build.Overlay, description, 0o600))
 }
 
-func (o *Overlay) addGuest(dir string) error {
-	return fs.WalkDir(probe.Guest(), ".", func(name string, entry fs.DirEntry, err error) error {
+// PutAll adds some files under a folder.
+func (o *Overlay) PutAll(dir string, files fs.FS) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		text, err := fs.ReadFile(probe.Guest(), name)
+		text, err := fs.ReadFile(files, name)
 		return errors.Join(err, o.Put(filepath.Join(dir, name), text))
 	})
 }

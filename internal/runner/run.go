@@ -188,6 +188,19 @@ func (r *Result) add(e Event, latest **Test) {
 	}
 }
 
+// Failures names the top-level tests that failed or never ended, or TestMain if the run failed without them.
+func (r *Result) Failures() (names []string) {
+	for name, t := range r.Tests {
+		if t.Verdict != Pass && t.Verdict != Skip {
+			names = append(names, name)
+		}
+	}
+	if slices.Sort(names); names == nil && r.Failed {
+		return []string{"TestMain"}
+	}
+	return names
+}
+
 // Text returns what some events printed, less the lines that only say which test is running.
 func Text(events []Event) string {
 	var text strings.Builder

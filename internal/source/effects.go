@@ -63,6 +63,9 @@ var pureStandard = strings.Fields(`bufio bytes cmp container/heap container/list
 	math/big math/bits math/cmplx net/netip net/url path reflect regexp slices sort strconv strings sync sync/atomic testing
 	unicode unicode/utf16 unicode/utf8 unsafe`)
 
+// IsPure reports whether a package is one of those.
+func IsPure(path string) bool { return slices.Contains(pureStandard, path) }
+
 // changesState is no effect of its own. It marks the names that change their package's state.
 const changesState Effect = 1 << 31
 

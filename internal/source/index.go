@@ -1,12 +1,14 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"go/ast"
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -67,6 +69,11 @@ func readExactly(path string, content digest.Sum) ([]byte, error) {
 		err = fmt.Errorf("%s changed while winnow was reading it", path)
 	}
 	return src, err
+}
+
+// DeclAt returns the index of the declaration whose code holds a position.
+func (f *File) DeclAt(line, column int) int {
+	return sort.Search(len(f.Decls), func(i int) bool { return cmp.Or(f.Decls[i].Line-line, f.Decls[i].Column-column) > 0 }) - 1
 }
 
 // IsTest reports whether the file is compiled only for its own package's tests.

@@ -1,12 +1,10 @@
 package source
 
 import (
-	"cmp"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"slices"
-	"sort"
 
 	"github.com/winnow/winnow/internal/digest"
 )
@@ -46,9 +44,7 @@ func (f *File) readStatements() (list []Stmt, err error) {
 	bodies := map[int]int{}
 	outermost(syntax, func(body *ast.BlockStmt) {
 		at := l.lines.PositionFor(body.Pos(), false)
-		l.decl = sort.Search(len(f.Decls), func(i int) bool {
-			return cmp.Or(f.Decls[i].Line-at.Line, f.Decls[i].Column-at.Column) > 0
-		}) - 1
+		l.decl = f.DeclAt(at.Line, at.Column)
 		bodies[l.decl]++
 		l.list(step(0, bodies[l.decl]), body.List, body.Rbrace)
 	})

@@ -17,7 +17,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 )
 
-// Typed is a local package, without its tests, as the type checker sees it.
+// Typed is a local package as the type checker sees it.
 type Typed struct {
 	Package *Package
 	Fset    *token.FileSet
@@ -37,7 +37,7 @@ type TypedFile struct {
 	Syntax *ast.File
 }
 
-// Check type-checks local packages against the export data of their imports, which it has the go
+// Check type-checks local packages, without their tests, against the export data of their imports, which it has the go
 // command compile. A type error is no failure. The results share a FileSet and imported packages,
 // but one that imports another sees its export data and not its [Typed.Types].
 func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package) ([]*Typed, error) {
@@ -45,6 +45,25 @@ func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package
 	for _, p := range packages {
 		paths = append(paths, p.Imports...)
 	}
+	fset := token.NewFileSet()
+	imported, err := t.readExports(ctx, args, fset, paths)
+	if err != nil {
+		return nil, err
+	}
+	typed, errs := make([]*Typed, len(packages)), make([]error, len(packages))
+	Each(indices(len(packages)), func(i int) {
+		var files []*File
+		if files, errs[i] = packages[i].Files(); errs[i] == nil {
+			typed[i], errs[i] = packages[i].typeCheck(packages[i].ImportPath, files, fset, imported)
+		}
+	})
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return typed, nil
+}
+
+func (t *Tree) readExports(ctx context.Context, args *gotool.Args, fset *token.FileSet, paths []string) (importer, error) {
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "C" || path == "unsafe" })
 	exports, err := t.Tool.Exports(ctx, args, paths)
@@ -52,7 +71,7 @@ func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package
 		return nil, err
 	}
 	// Reading one package adds to those that it mentions, so all are read before any is used.
-	fset, imported := token.NewFileSet(), importer{"unsafe": types.Unsafe}
+	imported := importer{"unsafe": types.Unsafe}
 	for _, path := range paths {
 		if file := exports[path]; file != "" {
 			if err := imported.read(fset, path, file); err != nil {
@@ -60,12 +79,7 @@ func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package
 			}
 		}
 	}
-	typed, errs := make([]*Typed, len(packages)), make([]error, len(packages))
-	Each(indices(len(packages)), func(i int) { typed[i], errs[i] = packages[i].typeCheck(fset, imported) })
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	return typed, nil
+	return imported, nil
 }
 
 type importer map[string]*types.Package
@@ -90,11 +104,7 @@ func (m importer) read(fset *token.FileSet, path, file string) error {
 	return err
 }
 
-func (p *Package) typeCheck(fset *token.FileSet, imported importer) (*Typed, error) {
-	files, err := p.Files()
-	if err != nil {
-		return nil, err
-	}
+func (p *Package) typeCheck(path string, files []*File, fset *token.FileSet, imported types.Importer) (*Typed, error) {
 	t := &Typed{Package: p, Fset: fset, Sizes: types.SizesFor("gc", p.tree.Tool.Env["GOARCH"]), Info: &types.Info{
 		Types:        map[ast.Expr]types.TypeAndValue{},
 		Defs:         map[*ast.Ident]types.Object{},
@@ -128,6 +138,6 @@ func (p *Package) typeCheck(fset *token.FileSet, imported importer) (*Typed, err
 	} else if p.Standard {
 		config.GoVersion = ""
 	}
-	t.Types, _ = config.Check(p.ImportPath, fset, trees, t.Info) // the errors were collected
+	t.Types, _ = config.Check(path, fset, trees, t.Info) // the errors were collected
 	return t, nil
 }
