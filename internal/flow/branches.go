@@ -228,7 +228,7 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label *ast.LabeledStmt, befo
 	shape, item := turn()
 	shape.uses = append(shape.uses, over)
 	branch := l.node(Branch, shape)
-	item.uses = append(item.uses, branch.Def)
+	item.uses, branch.Unsteady = append(item.uses, branch.Def), is[*types.Map](t) || is[*types.Chan](t)
 	l.received(s.Body.Lbrace+1, []ast.Expr{s.Key, s.Value}, from(branch.Def), item)
 
 	loop := l.push(label, true)
@@ -384,6 +384,7 @@ func (l *lowering) selectStatement(s *ast.SelectStmt, label *ast.LabeledStmt, be
 		}
 	}
 	branch := l.node(Branch, v)
+	branch.Unsteady = true
 	l.clauses(s.Body, label, func(_ int, clause ast.Stmt) {
 		c := clause.(*ast.CommClause)
 		l.open = append(l.open, branch)

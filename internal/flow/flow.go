@@ -142,6 +142,7 @@ type Node struct {
 	Criterion bool
 	Panics    bool // it can, and some function would recover
 	Output    bool // it has an effect outside the program
+	Unsteady  bool // what it gives may vary from run to run
 
 	next, fallen []*Node // fallen are where a jump would have gone on to
 	position     int     // in its function
@@ -238,6 +239,11 @@ type Criterion struct {
 	Nodes []*Node // filled in by Build
 	Defs  []*Node // those of Nodes that give the variable a value
 	Reads []*Node // those by which its value goes on from the line
+}
+
+// HasValue reports whether a trace gives the node's value.
+func (n *Node) HasValue() bool {
+	return n.Event == Counted || n.Event == Decided || n.Event == Described || n.Constant != nil
 }
 
 // IsStarted reports whether the runtime or the testing package calls the function.

@@ -415,7 +415,7 @@ func (b *builder) summarise(c *Call) {
 	default:
 		n.Reads, n.Writes = append(n.Reads, World), append(n.Writes, World)
 	}
-	n.risky, n.Output = true, n.Output || slices.Contains(n.Writes, World)
+	n.risky, n.Output, n.Unsteady = true, n.Output || slices.Contains(n.Writes, World), path != "testing"
 	isReflective := among(path, reflective)
 	if c.Callbacks = b.callbacks(&all, c.operands, isReflective); isReflective {
 		b.Notes = append(b.Notes, Note{n, "reflection is taken to read and change all that it is given, and to call any of its methods"})

@@ -417,7 +417,7 @@ func (l *lowering) deferStatement(s *ast.DeferStmt) {
 
 func (l *lowering) goStatement(s *ast.GoStmt) {
 	if c := l.postponed(s.Call, func([]Slot) {}); c != nil {
-		c.Go = true
+		c.Go, c.Invoke.Unsteady = true, true
 		l.spawns()
 	}
 }

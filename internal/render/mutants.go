@@ -112,13 +112,10 @@ func printable(text string) string {
 func witnesses(f *mutate.File, m *mutate.Result) string {
 	list := func(tests []*mutate.Test) string {
 		var names []string
-		for _, t := range tests[:min(len(tests), maxNamed)] {
+		for _, t := range tests {
 			names = append(names, strings.TrimPrefix(t.String(), f.Package+" "))
 		}
-		if extra := len(tests) - maxNamed; extra > 0 {
-			return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), extra)
-		}
-		return strings.Join(names, ", ")
+		return some(names)
 	}
 	switch {
 	case len(m.KilledBy) > 0:

@@ -13,7 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/flow"
 )
 
-// An Observer says what labels mean. Its optional functions may be nil.
+// An Observer says what labels mean. Any of its functions may be nil. Without Step no dependence is followed, which is quicker.
 type Observer struct {
 	Join func(a, b Label) Label             // of two labels that differ, neither of them zero
 	Step func(n *flow.Node, in Label) Label // gives a node's label from that of all it depends on
@@ -80,6 +80,7 @@ type replay struct {
 	starts   map[flow.Class]*flow.Stmt
 	startOf  map[*flow.Func]*frame
 	clock    uint64
+	blind    bool
 
 	// Room that is used again and again.
 	scratch    []part
@@ -101,6 +102,9 @@ func (r *Recording) Replay(ctx context.Context, p *flow.Program, o Observer) err
 		Observer: o, Program: p, shadow: shadow{pages: map[uint64]*page{}, tables: map[uint64]*table{}}, potential: newPotential(),
 		frames: []*frame{nil}, launches: []*launch{nil}, starts: map[flow.Class]*flow.Stmt{}, startOf: map[*flow.Func]*frame{},
 		stored: make([]Label, p.Classes), changed: make([]Label, p.Classes),
+	}
+	if x.blind = o.Step == nil; x.blind {
+		x.Step = func(*flow.Node, Label) Label { return 0 }
 	}
 	in, s := s2.NewReader(file), stream{room: make([]byte, 1<<20)}
 	var current *frame

@@ -1,0 +1,194 @@
+// Package tracediff finds where tests behave differently on two versions of the code.
+//
+// Statements are paired across the versions (align.go). Each test that can reach a changed one is traced on
+// both, and the change is followed forward through each trace. At the statements that it affects on either side, the
+// values and dependences are compared (compare.go). What also varies between runs of one version is no difference.
+package tracediff
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/flow"
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/source"
+	"github.com/winnow/winnow/internal/store"
+	"github.com/winnow/winnow/internal/trace"
+)
+
+// Options say what to compare.
+type Options struct {
+	Dir   string
+	Words []string // go test's flags and packages
+	Base  string   // a revision or a folder
+	trace.Limits
+	Progress func(done, total int)
+}
+
+// The sides, as indexes.
+const (
+	Base = iota
+	Work
+)
+
+// A Report is what a change does.
+type Report struct {
+	Traced    int
+	Tests     []*Test // those that differ
+	Failing   []string
+	Unreached []Place // changed statements that no test runs
+	OwnTests  bool    // the base ran its own tests, since today's do not compile with it
+}
+
+// A Test is one that behaves differently.
+type Test struct {
+	Package, Name string
+	Verdicts      [2]string
+	Differences   []*Difference // the first divergence first
+}
+
+// A Place is a statement, as if it were in the working tree.
+type Place struct {
+	source.Place
+	Code     string
+	Function string
+}
+
+// A Difference is all that one statement does differently.
+type Difference struct {
+	Places [2]*Place  // nil on a side that has no such statement
+	Values [2]string  // the first that differ; empty where the statement did not run then, or has no value
+	Times  [2]int     // how often it did what the other side did not
+	From   [2][]Place // the statements whose values reach it on only that side
+}
+
+// Place returns the statement in the working tree, or else in the base.
+func (d *Difference) Place() *Place {
+	if d.Places[Work] != nil {
+		return d.Places[Work]
+	}
+	return d.Places[Base]
+}
+
+// A comparison is one run of the command.
+type comparison struct {
+	Options
+	store   *store.Store
+	scratch string
+	sides   [2]*side
+	points  []point
+	report  Report
+}
+
+// both calls f for each side at once.
+func (c *comparison) both(f func(*side) error) error {
+	var group errgroup.Group
+	for _, s := range c.sides {
+		group.Go(func() error { return f(s) })
+	}
+	return group.Wait()
+}
+
+// Run compares the working tree with the base.
+func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error) {
+	c := &comparison{Options: o, store: st}
+	if c.scratch, err = os.MkdirTemp("", "winnow"); err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(c.scratch) }() // the system clears its temporary folder
+	if changed, err := c.load(ctx); err != nil || !changed {
+		return &c.report, err
+	}
+	c.align()
+	tests, err := c.affected()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, s := range c.sides {
+			if s.recorder != nil {
+				s.recorder.Close()
+			}
+		}
+	}()
+	if err := c.both(func(s *side) error { return s.build(ctx, c, tests) }); err != nil {
+		return nil, err
+	}
+	for i, t := range tests {
+		c.Progress(i, len(tests))
+		if err := c.compare(ctx, t); err != nil {
+			return nil, fmt.Errorf("%s: %w", t.Name, err)
+		}
+		if c.report.Traced++; t.Verdicts[Work] == runner.Fail {
+			c.report.Failing = append(c.report.Failing, t.Package+" "+t.Name)
+		}
+		if len(t.Differences) > 0 || t.Verdicts[Base] != t.Verdicts[Work] && t.Verdicts[Base] != "" {
+			c.report.Tests = append(c.report.Tests, t)
+		}
+	}
+	c.findUnreached()
+	return &c.report, nil
+}
+
+// affected lists the working tree's tests that can reach a change on either side.
+func (c *comparison) affected() (tests []*Test, err error) {
+	work := c.sides[Work]
+	filter, err := runner.NewFilter(work.args.Run, work.args.Skip)
+	if err != nil {
+		return nil, fmt.Errorf("bad -run or -skip: %w", err)
+	}
+	for _, p := range work.packages {
+		reaches := map[string]bool{}
+		for _, s := range c.sides {
+			if own := s.byPath[p.ImportPath]; own != nil && own.HasTests() {
+				s.findReaching(own, reaches)
+			}
+		}
+		for _, d := range p.Tests() {
+			if reaches[d.Key] && filter.Allows(d.Key) {
+				tests, reaches[d.Key] = append(tests, &Test{Package: p.ImportPath, Name: d.Key}), false
+			}
+		}
+	}
+	return tests, nil
+}
+
+func (s *side) findReaching(p *source.Package, reaches map[string]bool) {
+	program := p.Program()
+	changed := func(roots ...*source.Declaration) bool {
+		for d := range program.Reach(roots...) {
+			if s.edited[nameOf(d)] {
+				return true
+			}
+		}
+		return false
+	}
+	all := changed(program.Start().Roots...)
+	for _, d := range p.Tests() {
+		reaches[d.Key] = reaches[d.Key] || all || changed(d)
+	}
+}
+
+// findUnreached lists the first line of each run of changed statements that no test began.
+func (c *comparison) findUnreached() {
+	work := c.sides[Work]
+	var missed []*flow.Stmt
+	for _, s := range work.Stmts {
+		if line := work.LineOf(s); work.written[s.ID] && !work.reached[s.ID] && s.Kind != flow.Implicit && s.Func.Decl != nil && !work.Lines[line].File.IsTest() {
+			missed = append(missed, s)
+		}
+	}
+	for i, s := range missed {
+		if i == 0 || missed[i-1].Func.Decl != s.Func.Decl || slices.ContainsFunc(work.Stmts[missed[i-1].ID:s.ID], func(between *flow.Stmt) bool {
+			return between.Kind != flow.Implicit && (work.reached[between.ID] || !work.written[between.ID])
+		}) {
+			c.report.Unreached = append(c.report.Unreached, *work.place(s))
+		}
+	}
+	slices.SortStableFunc(c.report.Unreached, func(a, b Place) int { return strings.Compare(a.Path, b.Path) })
+}
