@@ -60,8 +60,9 @@ func (r *run) goTest(ctx context.Context, suites []*suite, flags ...string) {
 	if r.Detailed {
 		flags, relay = append(flags, "-json"), r.relayEvents
 	}
-	dir, err := "", error(nil)
+	var err error
 	if r.Args.CoverMode != "" {
+		var dir string
 		dir, err = r.newFolder()
 		profile = filepath.Join(dir, "cover.out")
 		flags = append(flags, "-coverprofile="+profile)

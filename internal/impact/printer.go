@@ -195,7 +195,8 @@ func (e *execution) report() {
 	for _, t := range s.tests {
 		if s.hides(t.name) {
 			continue
-		} else if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
+		}
+		if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
 			ran, saved = ran+1, saved+t.sparedTime()
 		} else if t.result == nil && t.allowed && t.record != nil && !t.isMain() {
 			reused, saved = reused+1, saved+t.record.Elapsed

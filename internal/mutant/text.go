@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -58,7 +59,7 @@ func (f *file) edited(n ast.Node, e edit) string {
 func (f *file) separate(e edit) edit {
 	join := func(a, b byte) bool {
 		word := func(c byte) bool { return c >= utf8.RuneSelf || token.IsIdentifier("_"+string(c)) }
-		return word(a) && word(b) || strings.Contains(" ++ -- <- /* && &^ ", " "+string(a)+string(b)+" ")
+		return word(a) && word(b) || slices.Contains([]string{"++", "--", "<-", "/*", "&&", "&^"}, string([]byte{a, b}))
 	}
 	at := f.span(e.from, e.to)
 	if at.End < len(f.Text) {
@@ -98,9 +99,10 @@ func oneLine(code string) (string, bool) {
 	}
 	var words []string
 	for kind, text := range tokens([]byte(code)) {
-		if kind == token.FUNC {
+		switch kind {
+		case token.FUNC:
 			return "", false
-		} else if kind == token.STRING {
+		case token.STRING:
 			value, _ := strconv.Unquote(text) // it compiled
 			text = strconv.Quote(value)
 		}

@@ -24,8 +24,6 @@ func isNumber(v constant.Value, n int64) bool {
 	return v != nil && (v.Kind() == constant.Int || v.Kind() == constant.Float) && constant.Compare(v, token.EQL, constant.MakeInt64(n))
 }
 
-const isReal = types.IsInteger | types.IsFloat
-
 // all reports whether every type that t can stand for has one of some properties.
 func all(t types.Type, properties types.BasicInfo) bool {
 	if !is[*types.TypeParam](types.Unalias(t)) {

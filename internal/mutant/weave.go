@@ -102,16 +102,16 @@ func (s *Set) Weave(f *source.File, text []byte, b *rewrite.Buffer, wanted func(
 // weave queues sites on a buffer that holds text from an offset on.
 func weave(sites []Site, text []byte, b *rewrite.Buffer, offset int) {
 	// Where several meet, the inner one closes first and the outer one opens first.
-	last := ""
+	var last strings.Builder
 	for _, site := range slices.Backward(sites) {
 		if site.Span.End < len(text) {
 			b.Insert(site.Span.End-offset, site.fill(site.Close, ""))
 		} else {
-			last += site.fill(site.Close, "")
+			last.WriteString(site.fill(site.Close, ""))
 		}
 	}
-	if last != "" { // the file has no final newline, and declarations may be queued after it
-		b.Replace(source.Span{Start: len(text) - 1, End: len(text)}, string(text[len(text)-1:])+last)
+	if last.Len() > 0 { // the file has no final newline, and declarations may be queued after it
+		b.Replace(source.Span{Start: len(text) - 1, End: len(text)}, string(text[len(text)-1:])+last.String())
 	}
 	for i, site := range sites {
 		if site.Open != "" {

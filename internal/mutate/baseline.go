@@ -32,12 +32,13 @@ var ID = regexp.MustCompile(`^[0-9a-f]{12}$`)
 func ReadBaseline(path string, mayBeNew bool) (*Baseline, error) {
 	b := &Baseline{path: path, ids: map[string]string{}}
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && mayBeNew {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && mayBeNew:
 		_, err = os.Stat(filepath.Dir(path))
 		return b, err
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no baseline %s; -accept writes one", path)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	number, headed := 0, false

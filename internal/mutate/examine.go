@@ -133,7 +133,8 @@ func (t *tester) repeat(ctx context.Context, one *test, b *batch) (failed *run, 
 		r, err := t.launchClean(ctx, b, probe.NoMutant)
 		if err != nil {
 			return nil, false, err
-		} else if r.passed(one) {
+		}
+		if r.passed(one) {
 			passed = true
 		} else {
 			failed = r

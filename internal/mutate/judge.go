@@ -206,7 +206,7 @@ func (a *attempt) aftermath() []*test {
 	}
 	follow(&a.unknown)
 	a.trial.Shared = nil
-	for i := 0; i < len(keys); i++ { // the list grows
+	for i := 0; i < len(keys); i++ { //nolint:intrange // the list grows
 		if key := keys[i]; !seen[key] {
 			if seen[key], a.trial.Shared = true, append(a.trial.Shared, key); a.readers[key] != nil {
 				follow(a.readers[key])

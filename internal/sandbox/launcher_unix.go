@@ -114,7 +114,7 @@ func (l *launcher) run(ctx context.Context, p program, out io.Writer) error {
 	var r reply
 	err = l.replies.Decode(&r)
 	if !stop() {
-		<-asked // or it could hit the next command
+		<-asked //nolint:errcheck // only the wait matters: a late kill could hit the next command
 	}
 	outErr := errors.Join(output.SetReadDeadline(time.Now()), <-drained)
 	if r.Note != "" {

@@ -103,7 +103,7 @@ func freezeMounts() error {
 	}
 	// The kernel refuses a new /proc where a container has masked parts of the old one, which then stays.
 	if unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") != nil {
-		return nil
+		return nil //nolint:nilerr // the old one is read-only already
 	}
 	for _, host := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"} {
 		if err := bind(host, host, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil && !errors.Is(err, unix.ENOENT) {

@@ -123,8 +123,8 @@ func TestContextKills(t *testing.T) {
 			}
 		}
 		// A kill that comes too late for one run must not hit the next.
-		for delay := range time.Duration(8) {
-			ctx, cancel := context.WithTimeout(t.Context(), delay*700*time.Microsecond)
+		for step := range 8 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Duration(step)*700*time.Microsecond)
 			err := s.Run(ctx, s.command())
 			if cancel(); err != nil && err.Error() != "signal: killed" {
 				t.Fatal(err)
@@ -177,7 +177,7 @@ func TestRefused(t *testing.T) {
 	} {
 		b := &Box{settings: settings{Level: c.level, Memory: 2 << 30}}
 		got := b.Refused("=== RUN   TestX\n    " + c.line + "\nFAIL\n")
-		if c.want == "" && got != "" || c.want != "" && !(strings.Contains(got, c.want) && strings.Contains(got, `"`+c.line+`"`)) {
+		if c.want == "" && got != "" || c.want != "" && (!strings.Contains(got, c.want) || !strings.Contains(got, `"`+c.line+`"`)) {
 			t.Errorf("at level %s, %q is explained as %q, want %q", c.level, c.line, got, c.want)
 		}
 	}
