@@ -25,6 +25,11 @@ type Baseline struct {
 
 const baselineHeader = "winnow baseline 1"
 
+var (
+	otherHeader = regexp.MustCompile(`^winnow baseline \d+$`)
+	lineEnds    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
+
 // ID matches the identifier of a mutant.
 var ID = regexp.MustCompile(`^[0-9a-f]{12}$`)
 
@@ -42,7 +47,7 @@ func ReadBaseline(path string, mayBeNew bool) (*Baseline, error) {
 		return nil, err
 	}
 	number, headed := 0, false
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+	for line := range strings.Lines(lineEnds.Replace(strings.TrimPrefix(string(data), "\uFEFF"))) {
 		number++
 		line = strings.TrimSpace(line)
 		switch words := strings.Fields(line); {
@@ -50,11 +55,11 @@ func ReadBaseline(path string, mayBeNew bool) (*Baseline, error) {
 			b.lines = append(b.lines, line)
 		case strings.Join(words, " ") == baselineHeader:
 			headed = true
-		case strings.HasPrefix(line, "winnow baseline "):
+		case otherHeader.MatchString(line):
 			return nil, fmt.Errorf("%s:%d: this is %q, and this winnow reads only %q; upgrade winnow", path, number, line, baselineHeader)
 		case !headed:
 			return nil, fmt.Errorf("%s:%d: a baseline is UTF-8 text that starts with %q, not %.40q", path, number, baselineHeader, line)
-		case len(words) < 2 || !ID.MatchString(words[0]) || strings.Contains(line, "\r"):
+		case len(words) < 2 || !ID.MatchString(words[0]):
 			return nil, fmt.Errorf("%s:%d: want a mutant's identifier and its package on a line of their own, not %.60q", path, number, line)
 		default:
 			b.lines, b.ids[words[0]] = append(b.lines, line), words[1]
