@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
@@ -84,18 +86,35 @@ func Load(dir string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if value, problem := c.prepare(dir); problem != "" {
-		// The decoder keeps no positions, so this is where the value first stands.
-		line := 1 + bytes.Count(data[:max(bytes.Index(data, []byte(value)), 0)], []byte("\n"))
-		return nil, fmt.Errorf("%s:%d: %s", name, line, problem)
+		return nil, fmt.Errorf("%s:%d: %s", name, lineOf(value, string(data)), problem)
 	}
 	return c, nil
+}
+
+// lineOf finds where a value or key first stands outside lines of comment, since the decoder keeps no positions.
+func lineOf(value, text string) int {
+	lines := strings.Split(text, "\n")
+	for _, spellings := range [][]string{{strconv.Quote(value), "'" + value + "'"}, {value}} {
+		for i, line := range lines {
+			if !strings.HasPrefix(strings.TrimSpace(line), "#") && slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(line, s) }) {
+				return i + 1
+			}
+		}
+	}
+	return 1
 }
 
 var goField = regexp.MustCompile(`struct field \S+ of type`)
 
 func explain(bad *toml.DecodeError, data []byte) string {
-	if bytes.IndexByte(data, 0) >= 0 {
+	if bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) {
 		return "this is not UTF-8 text; save it as UTF-8"
+	}
+	// The decoder would name only the first byte of a curly quote or a no-break space.
+	line, column := bad.Position()
+	rest := bytes.Split(data, []byte("\n"))[line-1]
+	if r, size := utf8.DecodeRune(rest[min(column-1, len(rest)):]); size > 1 {
+		return fmt.Sprintf("%#U cannot stand here; use plain quotes and spaces", r)
 	}
 	return goField.ReplaceAllString(strings.TrimPrefix(bad.Error(), "toml: "), "a key of type")
 }
@@ -113,6 +132,11 @@ func (c *Config) prepare(dir string) (value, problem string) {
 				return pattern, fmt.Sprintf("%q is not a pattern of files relative to the module, with / between folders", pattern)
 			}
 		}
+		for _, name := range in.Env {
+			if name == "" || strings.ContainsAny(name, "$%=,* \t") {
+				return name, fmt.Sprintf("%q is not the bare name of one environment variable", name)
+			}
+		}
 	}
 	for _, t := range all {
 		var err error
@@ -122,8 +146,17 @@ func (c *Config) prepare(dir string) (value, problem string) {
 			return t.Run, "run names top-level tests, and so has no /"
 		}
 		for _, pattern := range t.Packages {
-			if info, err := os.Stat(filepath.Join(dir, strings.TrimSuffix(pattern, "/..."))); err == nil && info.IsDir() {
+			folder := strings.TrimSuffix(pattern, "/...")
+			switch info, err := os.Stat(filepath.Join(dir, folder)); {
+			case strings.Contains(pattern, `\`):
+				return pattern, fmt.Sprintf("%q is not a pattern of packages, with / between folders", pattern)
+			case err == nil && info.IsDir():
 				pattern = "./" + pattern // people leave out the dot
+			case strings.ContainsAny(pattern, "*, "):
+				return pattern, fmt.Sprintf("%q is not one pattern of packages, such as ./db/...", pattern)
+			case strings.HasPrefix(pattern, "./") && !strings.Contains(folder, "..."):
+				// A rule that matched nothing would let its tests be skipped in silence.
+				return pattern, fmt.Sprintf("the module has no folder %s", folder)
 			}
 			t.packages = append(t.packages, gotool.Matcher(pattern, dir))
 		}
