@@ -1,6 +1,7 @@
 package gotool
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,5 +62,46 @@ func TestForKeepsFlagsInPlace(t *testing.T) {
 	got := ParseArgs("", strings.Fields("-run X ./... -v -args y")).For([]string{"a", "b"})
 	if want := strings.Fields("-run X a b -v -args y"); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestFlagsThatWinnowServes(t *testing.T) {
+	for line, holds := range map[string]func(*Args) bool{
+		"-json":              func(a *Args) bool { return a.JSON && !a.Verbose },
+		"-v -failfast":       func(a *Args) bool { return a.Verbose && a.FailFast },
+		"-count=1 -p 1":      func(a *Args) bool { return a.Count == 1 && a.Parallel == 1 },
+		"-vet=off -x=false":  func(a *Args) bool { return a.Vet == "off" },
+		"-shuffle=on":        func(a *Args) bool { return a.Shuffle },
+		"-shuffle=19":        func(a *Args) bool { return a.Shuffle },
+		"-shuffle=off":       func(a *Args) bool { return !a.Shuffle },
+		"-timeout=0 -cpu=2":  func(a *Args) bool { return a.Timeout == 0 && slices.Equal(a.Shape, []string{"-cpu=2"}) },
+		"-race=1 -tags=x":    func(a *Args) bool { return a.BuildFlag("race") == "true" && a.BuildFlag("mod") == "" },
+		"-buildvcs=auto":     func(a *Args) bool { return a.BuildFlag("buildvcs") == "auto" },
+		". -colour=red -big": func(a *Args) bool { return a.Unknown == "-colour=red" },
+	} {
+		if a := ParseArgs("", strings.Fields(line)); a.HandOver != "" || !holds(a) {
+			t.Errorf("go test %s is read as %+v", line, a)
+		}
+	}
+}
+
+func TestCoverageFlags(t *testing.T) {
+	for line, want := range map[string]struct{ mode, scope, profile, handOver string }{
+		"":                               {},
+		"-cover":                         {mode: "set"},
+		"-coverpkg=a,b":                  {mode: "set", scope: " in a, b"},
+		"-coverpkg=a -coverpkg=":         {mode: "set"},
+		"-coverpkg=a -cover=false":       {},
+		"-coverprofile=c":                {mode: "set", profile: "c"},
+		"-coverprofile=c -cover=false":   {handOver: "-cover=false"},
+		"-coverprofile=c -outputdir=out": {mode: "set", profile: filepath.Join("out", "c"), handOver: "-outputdir"},
+		"-covermode=count":               {mode: "count", handOver: Counting},
+		"-cover -race":                   {mode: "atomic", handOver: Counting},
+		"-cover -race -count=2":          {mode: "atomic", handOver: "-count=2"},
+	} {
+		a := ParseArgs("", strings.Fields(line))
+		if got := [...]string{a.CoverMode, a.CoverScope(), a.CoverProfile, a.HandOver}; got != [...]string{want.mode, want.scope, want.profile, want.handOver} {
+			t.Errorf("go test %s: got %q, want %q", line, got, want)
+		}
 	}
 }

@@ -17,6 +17,8 @@ func TestFilter(t *testing.T) {
 		{"B/sub|C", "", "TestAB TestC"},
 		{"B/(sub|C)", "", "TestAB"},
 		{"[/C]", "", "TestC"},
+		{"[BC]/sub", "", "TestAB TestC"},
+		{"(B|C)/sub", "", "TestAB TestC"},
 		{`B\/x`, "", ""},
 		{"", "B", "TestA TestC"},
 		{"", "B/sub", "TestA TestAB TestC"},

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -50,27 +52,29 @@ func TestEntryUnderAnotherKeyIsAMiss(t *testing.T) {
 	}
 }
 
+// values loads the history under key 1.
+func values(s *Store) (all []int) {
+	for _, v := range s.Versions(1) {
+		var value int
+		if s.Load(v, &value) {
+			all = append(all, value)
+		}
+	}
+	return all
+}
+
 func TestHistory(t *testing.T) {
 	s := newStore(t)
-	history := func() (values []int) {
-		for _, v := range s.Versions(1) {
-			var value int
-			if s.Load(v, &value) {
-				values = append(values, value)
-			}
-		}
-		return values
-	}
 	s.Add(1, 7, 1)
 	s.Add(1, 8, 2)
 	s.Add(1, 7, 3)
-	if got := history(); !slices.Equal(got, []int{3, 2}) {
+	if got := values(s); !slices.Equal(got, []int{3, 2}) {
 		t.Errorf("got %v, want the newest of each tag, newest first", got)
 	}
 	for i := range 2 * versionsKept {
 		s.Add(1, digest.Sum(100+i), i)
 	}
-	if got := history(); len(got) != versionsKept || got[0] != 2*versionsKept-1 {
+	if got := values(s); len(got) != versionsKept || got[0] != 2*versionsKept-1 {
 		t.Errorf("got %v, want the last %d", got, versionsKept)
 	}
 }
@@ -121,5 +125,87 @@ func TestFailedWriteIsRemembered(t *testing.T) {
 	s.Dir = s.path(1)
 	if s.Put(2, "value"); s.Err() == nil || s.Get(2, new(string)) {
 		t.Error("a write beneath a file went unreported")
+	}
+}
+
+func TestAddReplacesOnlyWhatItHasSeen(t *testing.T) {
+	s := newStore(t)
+	beside := &Store{Dir: s.Dir}
+	beside.Add(1, 7, 1)
+	s.Add(1, 7, 2)
+	if got := values(s); !slices.Equal(got, []int{2, 1}) {
+		t.Errorf("got %v, want the other run's version too", got)
+	}
+	s.Add(1, 7, 3)
+	if got := values(s); !slices.Equal(got, []int{3}) {
+		t.Errorf("got %v, want the loaded versions replaced", got)
+	}
+}
+
+func TestOrderOutlastsAClockSetBack(t *testing.T) {
+	s := newStore(t)
+	s.write(s.version(1, math.MaxInt64, 8).path, 1)
+	s.Add(1, 7, 2)
+	if got := values(s); !slices.Equal(got, []int{2, 1}) {
+		t.Errorf("got %v, want the later one first", got)
+	}
+}
+
+func TestTrimNeverKeepsAVersionAndDropsALaterOne(t *testing.T) {
+	s := newStore(t)
+	s.Add(1, 7, 1)
+	s.Add(1, 8, 2)
+	must(t, os.Chtimes(s.Versions(1)[0].path, time.Time{}, time.Now().Add(-time.Hour)))
+	s.Limit = 2*onDisk(1) - 1
+	kept, removed, err := s.Trim()
+	must(t, err)
+	if one := (Usage{1, 4096}); kept != one || removed != one || !slices.Equal(values(s), []int{2}) {
+		t.Errorf("kept %v and removed %v, which leaves %v", kept, removed, values(s))
+	}
+}
+
+func TestTidyHoldsTheLimit(t *testing.T) {
+	s := newStore(t)
+	s.Limit = 10 * onDisk(1)
+	for key := digest.Sum(1); key <= 30; key++ {
+		s.Put(key, "value")
+		s.Tidy()
+		if used, err := s.Usage(); err != nil || used.Bytes > s.Limit || used.Entries < min(int(key), 8) {
+			t.Fatalf("after %d entries the store holds %v, %v", key, used, err)
+		}
+	}
+}
+
+func TestCleanLeavesOtherFiles(t *testing.T) {
+	s := newStore(t)
+	if removed, err := s.Clean(); err != nil || removed != (Usage{}) {
+		t.Errorf("an empty store gave up %v, %v", removed, err)
+	}
+	s.Put(1, "value")
+	s.Add(1, 7, 1)
+	notes := filepath.Join(filepath.Dir(s.path(1)), "2024")
+	must(t, os.WriteFile(notes, nil, 0o600))
+	if removed, err := s.Clean(); err != nil || removed != (Usage{2, 8192}) || s.Get(1, new(string)) {
+		t.Errorf("removed %v, %v", removed, err)
+	}
+	_, err := os.Stat(notes)
+	must(t, err)
+}
+
+func TestOpen(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("WINNOW_CACHE", "records")
+	for text, want := range map[string]int64{"": 1 << 30, "500MB": 500e6, "2GiB": 2 << 30} {
+		t.Setenv("WINNOW_CACHE_LIMIT", text)
+		if s, err := Open(); err != nil || s.Limit != want || s.Dir != filepath.Join(dir, "records") {
+			t.Errorf("a limit of %q gives %+v, %v", text, s, err)
+		}
+	}
+	for _, text := range []string{"much", "9EiB"} {
+		t.Setenv("WINNOW_CACHE_LIMIT", text)
+		if _, err := Open(); err == nil || !strings.Contains(err.Error(), text+" is not a size") {
+			t.Errorf("a limit of %q gives %v", text, err)
+		}
 	}
 }
