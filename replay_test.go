@@ -129,6 +129,9 @@ func TestReplay(t *testing.T) {
 		`line 75.0% 100.0% .* 0 of 1`,
 		`function 75.0% 75.0% .* 0 of 1`,
 		`entity 100.0% 80.0% .* 1 of 1`,
+		`def-use 100.0% 100.0% .* 1 of 1`,
+		`dynamic slice 75.0% 100.0% .* 1 of 1`, // no test looks at what Sign returns
+		`relevant slice 75.0% 100.0% .* 1 of 1`,
 		`block \(winnow\) 100.0% 80.0% .* 1 of 1`, // a failure always runs again
 		`tests fail under go test at 2 commits`,
 		`odd TestFlaky: flaky`,

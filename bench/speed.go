@@ -59,15 +59,21 @@ func (b *bench) first() error {
 }
 
 func (b *bench) probes() error {
-	closing := regexp.MustCompile(`(?m)^ok\s+\S+\s+([\d.]+s)`)
-	return b.alternate(func(_ int, program string) (total time.Duration, _ error) {
-		for _, match := range closing.FindAllSubmatch(b.command(program, "test", "-count=1", "-p=1").stdout, -1) {
-			took, err := time.ParseDuration(string(match[1]))
-			if err != nil {
-				return 0, err
-			}
-			total += took
-		}
-		return total, nil
+	return b.alternate(func(_ int, program string) (time.Duration, error) {
+		return testTime(b.command(program, "test", "-count=1", "-p=1"))
 	})
+}
+
+var closing = regexp.MustCompile(`(?m)^ok\s+\S+\s+([\d.]+s)`)
+
+// testTime adds up the times of the packages that passed.
+func testTime(out outcome) (total time.Duration, _ error) {
+	for _, match := range closing.FindAllSubmatch(out.stdout, -1) {
+		took, err := time.ParseDuration(string(match[1]))
+		if err != nil {
+			return 0, err
+		}
+		total += took
+	}
+	return total, nil
 }

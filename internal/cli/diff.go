@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/urfave/cli/v3"
@@ -63,7 +64,8 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	} else {
 		err = render.Behaviour(os.Stdout, report, o.Dir, all)
 	}
-	if render.BehaviourSummary(os.Stderr, report); err == nil && len(report.Failing) > 0 {
+	render.BehaviourSummary(os.Stderr, report)
+	if err = errors.Join(err, errors.Join(report.Refused...)); err == nil && len(report.Failing) > 0 {
 		return exitStatus(1)
 	}
 	return err

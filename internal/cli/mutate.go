@@ -131,7 +131,7 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 	case err != nil:
 		return err
 	case f.DryRun:
-		return render.Patches(os.Stdout, report, f.Dir)
+		return render.Patches(os.Stdout, os.Stderr, report, f.Dir)
 	}
 	closeStore(st)
 	if f.accept && ctx.Err() == nil {

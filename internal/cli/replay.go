@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/render"
 	"github.com/winnow/winnow/internal/replay"
-	"github.com/winnow/winnow/internal/store"
 )
 
 func replayCommand() *cli.Command {
@@ -24,8 +21,9 @@ caches warm from the commit before. Reports their times, the share of tests
 selected, how other selection techniques would have done, and any verdict that
 differs. Exits with 1 if one does and the test is not flaky.
 
-   -n N    how many first-parent commits to measure (default 50)
-   -json   the same report as one JSON object
+   -n N            how many first-parent commits to measure (default 50)
+   -traces=false   leave out the techniques that need traces, which is quicker
+   -json           the same report as one JSON object
 
    winnow replay                  the last 50 commits, on ./...
    winnow replay -n 10 -race ./api`,
@@ -38,9 +36,10 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
 	}
-	options, asJSON, own := replay.Options{Commits: 50}, false, newFlags("replay")
+	options, asJSON, traces, own := replay.Options{Commits: 50}, false, true, newFlags("replay")
 	own.count(&options.Commits, "n", "a number of commits")
 	own.boolean(&asJSON, "json")
+	own.boolean(&traces, "traces")
 	var err error
 	if options.Words, err = own.take(c.Args().Slice()); err != nil {
 		return err
@@ -49,7 +48,7 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 		return err
 	}
 	bar := render.NewBar(os.Stderr)
-	options.Progress = render.ReplayProgress(bar)
+	options.Progress, options.Untraced = render.ReplayProgress(bar), !traces
 	report, err := replay.Run(ctx, options)
 	bar.Clear()
 	if report != nil && report.First != nil {
@@ -70,19 +69,10 @@ func compareCommand() *cli.Command {
 	return &cli.Command{
 		Name: replay.CompareCommand, Hidden: true, SkipFlagParsing: true,
 		Action: func(ctx context.Context, c *cli.Command) error {
-			st, err := store.Open()
-			if err != nil {
-				return err
+			if c.NArg() < 2 {
+				return errors.New("this command is for winnow replay")
 			}
-			dir, err := os.Getwd()
-			if err != nil {
-				return err
-			}
-			comparisons, err := impact.Compare(ctx, c.Args().First(), dir, c.Args().Tail(), st)
-			if over, _ := errors.AsType[*impact.HandOver](err); err != nil && over == nil {
-				return err
-			}
-			return json.NewEncoder(os.Stdout).Encode(comparisons)
+			return replay.Compare(ctx, os.Stdout, c.Args().Get(0), c.Args().Get(1), c.Args().Slice()[2:])
 		},
 	}
 }

@@ -281,7 +281,7 @@ func (l *lowering) clauses(body *ast.BlockStmt, label *ast.LabeledStmt, enter fu
 	l.pop(none...)
 }
 
-func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt, before token.Pos) {
+func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt) {
 	next := s.Body.Lbrace
 	if s.Tag != nil {
 		next = s.Tag.Pos()
@@ -320,7 +320,7 @@ func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt, be
 	l.clauses(s.Body, label, func(int, ast.Stmt) { l.open = append(l.open, branch) }, branch)
 }
 
-func (l *lowering) typeSwitch(s *ast.TypeSwitchStmt, label *ast.LabeledStmt, before token.Pos) {
+func (l *lowering) typeSwitch(s *ast.TypeSwitchStmt, label *ast.LabeledStmt) {
 	before, closeBlock := l.hoist(s, s.Init, "switch", s.Assign.Pos(), label)
 	defer closeBlock()
 	l.header(s, before, s.Assign.End(), s.Assign)

@@ -182,13 +182,14 @@ func (b *builder) noteUse(info *types.Info, name *ast.Ident, stack []ast.Node) {
 			continue
 		case *ast.SelectorExpr:
 			s := info.Selections[e]
-			if e.Sel == part {
+			switch {
+			case e.Sel == part:
 				part = e
 				continue
-			} else if s != nil && s.Kind() == types.FieldVal && inside {
+			case s != nil && s.Kind() == types.FieldVal && inside:
 				b.inMemory[v], part = true, e
 				continue
-			} else if s != nil && s.Kind() == types.MethodVal && takesAddress(s) {
+			case s != nil && s.Kind() == types.MethodVal && takesAddress(s):
 				b.inMemory[v], b.escapes[v] = true, true
 			}
 		case *ast.IndexExpr:

@@ -186,7 +186,7 @@ func (l *lowering) receiver(e *ast.SelectorExpr, s *types.Selection) (*value, ty
 			return l.pointTo(l.locate(e.X)), types.NewPointer(have)
 		case isPointer(have) && !isPointer(want) && !types.IsInterface(want):
 			l.insert(e.X.Pos(), " "+reporters[Pointed]+"(")
-			p := &place{path: l.operand(e.X, nil), own: l.memory.targets(pointee(have)), typ: pointee(have)}
+			p := &place{path: l.operand(e.X, nil), own: l.targets(pointee(have)), typ: pointee(have)}
 			at := l.address()
 			l.insert(e.X.End(), strings.TrimPrefix(l.report(at, Pointed, " "), reporters[Pointed]+"( "))
 			p.at, p.path.risky = at.Def, true
@@ -208,7 +208,7 @@ func (l *lowering) receiver(e *ast.SelectorExpr, s *types.Selection) (*value, ty
 	}
 	p.path.reads = slices.Concat(p.path.reads, p.own, p.around, nonzero(p.initial), l.leaves(p.typ))
 	if !isPointer(want) && isPointer(p.typ) {
-		p.path.reads = slices.Concat(p.path.reads, l.memory.targets(pointee(p.typ)), l.leaves(pointee(p.typ)))
+		p.path.reads = slices.Concat(p.path.reads, l.targets(pointee(p.typ)), l.leaves(pointee(p.typ)))
 	}
 	return p.path, p.typ
 }
@@ -255,7 +255,7 @@ func (l *lowering) conversion(e *ast.CallExpr) *value {
 		return v
 	case core(t) == types.Typ[types.UnsafePointer] && isPointer(to):
 		v := l.operand(arg, nil)
-		l.unite(slices.Concat([]Class{l.class("unsafe")}, l.memory.targets(pointee(to)), l.leaves(pointee(to)))...)
+		l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(pointee(to)), l.leaves(pointee(to)))...)
 		n := l.compute(v)
 		l.note(n, "unsafe: all the types that pointers are converted from and to are taken to overlap")
 		return from(n.Def)
@@ -263,7 +263,7 @@ func (l *lowering) conversion(e *ast.CallExpr) *value {
 		// Nothing may come between a number and its conversion to a pointer.
 		var v *value
 		if isPointer(t) {
-			l.unite(slices.Concat([]Class{l.class("unsafe")}, l.memory.targets(pointee(t)), l.leaves(pointee(t)))...)
+			l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(pointee(t)), l.leaves(pointee(t)))...)
 		}
 		if v = new(value); l.lastCall < e.Pos() || l.lastCall > e.End() && l.isRepeatable(arg) {
 			l.silently(func() { v = l.operand(arg, nil) })

@@ -31,7 +31,7 @@ func (l *lowering) convert(v *value, t, to types.Type) *value {
 // use adds an expression's whole value to another.
 func (l *lowering) use(into *value, expressions ...ast.Expr) *value {
 	for _, e := range expressions {
-		if e != nil {
+		if e != nil && !l.info.Types[e].IsType() {
 			into.add(l.operand(e, nil))
 		}
 	}
@@ -151,9 +151,10 @@ func (l *lowering) evaluateBare(e ast.Expr) *value {
 	case *ast.TypeAssertExpr:
 		l.use(v, e.X).risky = true
 	case *ast.UnaryExpr:
-		if e.Op == token.AND {
+		switch e.Op {
+		case token.AND:
 			return l.addressOf(e.X)
-		} else if e.Op == token.ARROW {
+		case token.ARROW:
 			from := l.channel(e.X)
 			v = from.load(l)
 			l.calls++ // the value comes only once the wait is over
@@ -212,7 +213,7 @@ func (l *lowering) opaque(e ast.Expr) *value {
 	})
 	v.reads = append(v.reads, r.mutable...)
 	n := l.compute(v)
-	n.Writes = append(r.mutable, World)
+	n.Writes = slices.Concat(r.mutable, []Class{World})
 	l.note(n, "code in C, or with a type error, is taken to read and change all that it is given")
 	return from(n.Def)
 }
@@ -290,7 +291,7 @@ func (l *lowering) locate(e ast.Expr) *place {
 		p.own = l.elements(p.typ)
 	case *ast.StarExpr:
 		l.use(p.path, e.X).risky = true
-		p.own = l.memory.targets(p.typ)
+		p.own = l.targets(p.typ)
 	default:
 		l.use(p.path, e)
 	}
@@ -373,7 +374,7 @@ func (l *lowering) addressOf(e ast.Expr) *value {
 
 func (l *lowering) pointTo(p *place) *value {
 	if !isAggregate(p.typ) {
-		l.unite(slices.Concat(l.memory.targets(p.typ), p.own, p.around)...)
+		l.unite(slices.Concat(l.targets(p.typ), p.own, p.around)...)
 	}
 	p.path.reads = append(p.path.reads, nonzero(p.initial)...)
 	return p.path

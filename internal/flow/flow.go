@@ -246,6 +246,12 @@ func (n *Node) HasValue() bool {
 	return n.Event == Counted || n.Event == Decided || n.Event == Described || n.Constant != nil
 }
 
+// IsObserved reports whether a test's verdict or output may show the node's value: it is printed, or a test's own code decides by it or hands it to a library.
+func (n *Node) IsObserved() bool {
+	d := n.Stmt.Func.Decl
+	return n.Output || d != nil && d.File.IsTest() && (n.Op == Branch && n.Stmt.Kind == Condition || n.Op == Summary)
+}
+
 // IsStarted reports whether the runtime or the testing package calls the function.
 func (f *Func) IsStarted() bool {
 	return f.Decl == nil || f.Outer == nil && (f.Decl.Kind > source.Func || f.Decl.Names[0] == "init" || f.Name == "TestMain")

@@ -11,7 +11,6 @@ import (
 // A reach is what code without source can get at from some values.
 type reach struct {
 	mutable   []Class // memory that they lead to
-	own       []Class // their own bytes
 	boxed     bool    // and whatever an empty interface can hold
 	hooks     []*types.Named
 	functions []*types.Signature

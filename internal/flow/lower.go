@@ -346,7 +346,7 @@ func (l *lowering) enter(receiver *ast.FieldList, header *ast.FuncType, body *as
 		}
 	}
 	if receiver != nil && signature.Recv() != nil && !isPointer(signature.Recv().Type()) {
-		l.fn.Receiver = append(l.memory.targets(signature.Recv().Type()), l.leaves(signature.Recv().Type())...)
+		l.fn.Receiver = append(l.targets(signature.Recv().Type()), l.leaves(signature.Recv().Type())...)
 	}
 	for v := range signature.Results().Variables() {
 		l.results = append(l.results, v)
@@ -370,10 +370,9 @@ func (l *lowering) bind(v *types.Var, held *value) string {
 	return l.report(at, Pointed, "&"+v.Name())
 }
 
-func (l *lowering) storeIn(v *types.Var, held *value) *Node {
+func (l *lowering) storeIn(v *types.Var, held *value) {
 	store := l.node(Store, held)
 	store.At, store.Access = l.addresses[v], l.classesOf(v)
-	return store
 }
 
 // classesOf returns the classes that an assignment to a variable in memory writes.

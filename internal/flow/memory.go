@@ -175,7 +175,8 @@ func (m *memory) shape(s *types.Struct) string {
 // kinds names a type coarsely, and in every way that its type parameters allow.
 func (m *memory) kinds(t types.Type, depth int) (names []string) {
 	for _, t := range m.concrete(t) {
-		prefix, inner := "", types.Type(nil)
+		var prefix string
+		var inner types.Type
 		switch u := t.Underlying().(type) {
 		case *types.Basic:
 			prefix = types.Typ[u.Kind()].Name()

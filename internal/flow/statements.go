@@ -39,9 +39,9 @@ func (l *lowering) statement(s ast.Stmt, label *ast.LabeledStmt) {
 	case *ast.RangeStmt:
 		l.rangeStatement(s, label, before)
 	case *ast.SwitchStmt:
-		l.switchStatement(s, label, before)
+		l.switchStatement(s, label)
 	case *ast.TypeSwitchStmt:
-		l.typeSwitch(s, label, before)
+		l.typeSwitch(s, label)
 	case *ast.SelectStmt:
 		l.selectStatement(s, label, before)
 	case *ast.BranchStmt:
@@ -59,21 +59,22 @@ func (l *lowering) statement(s ast.Stmt, label *ast.LabeledStmt) {
 }
 
 // simple lowers a statement that holds no others. What reports on it goes before one position and, if
-// there is room for it, after another. It returns what it had no room for.
-func (l *lowering) simple(s ast.Stmt, before, after token.Pos) (unreported []string) {
+// there is room for it, after another.
+func (l *lowering) simple(s ast.Stmt, before, after token.Pos) {
 	l.start(Simple, s.Pos(), s.End(), s)
 	l.announce(before)
 	var reports []string
 	switch s := s.(type) {
 	case *ast.ExprStmt:
 		call, isCall := ast.Unparen(s.X).(*ast.CallExpr)
-		if isCall && l.builtin(call) == "panic" {
+		switch {
+		case isCall && l.builtin(call) == "panic":
 			l.stmt.Kind = Jump
 			l.observed(Branch, call.Args[0], nil, &value{risky: true})
 			l.returns, l.open, l.fallen = append(l.returns, l.open...), nil, l.open
-		} else if isCall {
+		case isCall:
 			l.call(call)
-		} else {
+		default:
 			l.compute(l.operand(s.X, nil))
 		}
 	case *ast.GoStmt:
@@ -89,12 +90,10 @@ func (l *lowering) simple(s ast.Stmt, before, after token.Pos) (unreported []str
 			reports = l.update(s.Lhs[0], s.Rhs[0], after.IsValid())
 		}
 	}
-	if !after.IsValid() {
-		return reports
+	if after.IsValid() {
+		l.reportAfter(after, reports)
+		l.finish()
 	}
-	l.reportAfter(after, reports)
-	l.finish()
-	return nil
 }
 
 func (l *lowering) reportAfter(pos token.Pos, reports []string) {
@@ -174,7 +173,7 @@ func (l *lowering) silently(lower func()) {
 	}
 	for _, n := range l.stmt.Nodes[first:] {
 		if n.Event = Silent; n.Op == Load {
-			n.Op, n.Reads, n.Access = Compute, append(n.Access, nonzero(n.Initial)...), nil
+			n.Op, n.Reads, n.Access = Compute, slices.Concat(n.Access, nonzero(n.Initial)), nil
 		} else if n.Op == Guard {
 			n.Op, n.Def = Compute, 0
 		}

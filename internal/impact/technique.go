@@ -46,6 +46,7 @@ func Techniques() []string {
 type Comparison struct {
 	Package, Test string
 	Selected      bool     // winnow test would set out to run it
+	New           bool     // it has no record
 	Reaches       bool     // it has no record, or something that it ran, named or read has changed
 	By            []string // the techniques that select it
 }
@@ -96,7 +97,7 @@ type change struct {
 func (c *change) compare(t *test) Comparison {
 	result := Comparison{Package: c.pkg.ImportPath, Test: t.name, Selected: t.selected}
 	unknown := c.before == nil || t.last == nil || t.last.Units == nil
-	result.Reaches = unknown || !c.history.of(t.last.Suite).holds(t.last)
+	result.New, result.Reaches = unknown, unknown || !c.history.of(t.last.Suite).holds(t.last)
 	for _, technique := range techniques {
 		if unknown || technique.selects(c, t) {
 			result.By = append(result.By, technique.name)

@@ -53,6 +53,9 @@ func Behaviour(w io.Writer, r *tracediff.Report, dir string, all bool) error {
 			}
 			printOthers(out, t.Differences[1:], dir, all)
 		}
+		if t.Change != nil && !slices.ContainsFunc(t.Differences, func(d *tracediff.Difference) bool { return d.Place().Changed }) {
+			at(t.Change, "the first change that it runs: "+clip(printable(t.Change.Code), 80))
+		}
 		var alike []string
 		for _, other := range r.Tests {
 			if other != t && !all && kindOf(other) == kindOf(t) {
@@ -96,10 +99,14 @@ func outcome(d *tracediff.Difference, side int) string {
 	case d.Times[side] == 0 || text == "" && d.Values[1-side] != "":
 		text = "not run"
 	}
-	if text = cmp.Or(text, "run"); d.Times[side] > 1 {
-		text += fmt.Sprintf(" (%d times differently)", d.Times[side])
+	switch text, times := cmp.Or(text, "run"), slices.Max(d.Times[:]); {
+	case times < 2 || side == tracediff.Base:
+		return text
+	case times == tracediff.MaxTimes:
+		return fmt.Sprintf("%s (differs %d times or more)", text, times)
+	default:
+		return fmt.Sprintf("%s (differs %d times)", text, times)
 	}
-	return text
 }
 
 func printOthers(out io.Writer, differences []*tracediff.Difference, dir string, all bool) {
@@ -118,7 +125,7 @@ func printOthers(out io.Writer, differences []*tracediff.Difference, dir string,
 		n := 0
 		for _, d := range differences {
 			if p := d.Place(); p.Function == function && (n < maxPlaces || all) {
-				text := fmt.Sprintf("base %s, now %s", outcome(d, tracediff.Base), outcome(d, tracediff.Work))
+				text := fmt.Sprintf("%s  →  base %s, now %s", clip(printable(p.Code), 60), outcome(d, tracediff.Base), outcome(d, tracediff.Work))
 				if d.Places[tracediff.Work] == nil {
 					text = "(a line of the base) " + text
 				}
@@ -144,6 +151,7 @@ func BehaviourJSON(w io.Writer, r *tracediff.Report, dir string) error {
 	type test struct {
 		Package, Test, Base, Now string
 		Differences              []map[string]side
+		FirstChange              *jsonPlace `json:",omitempty"`
 	}
 	places := func(list ...tracediff.Place) []jsonPlace {
 		all := []jsonPlace{}
@@ -154,7 +162,10 @@ func BehaviourJSON(w io.Writer, r *tracediff.Report, dir string) error {
 	}
 	tests := []test{}
 	for _, t := range r.Tests {
-		one := test{t.Package, t.Name, t.Verdicts[tracediff.Base], t.Verdicts[tracediff.Work], []map[string]side{}}
+		one := test{t.Package, t.Name, t.Verdicts[tracediff.Base], t.Verdicts[tracediff.Work], []map[string]side{}, nil}
+		if t.Change != nil {
+			one.FirstChange = &places(*t.Change)[0]
+		}
 		for _, d := range t.Differences {
 			sides := map[string]side{}
 			for i, name := range []string{"Base", "Now"} {

@@ -57,9 +57,10 @@ func JUnit(t *results.Tests) ([]byte, error) {
 		suite := junitSuite{Name: p.Path}
 		for _, c := range p.Cases() {
 			out, reason := junitCase{Class: p.Path, Name: c.Name, Time: seconds(c.Elapsed)}, &junitReason{firstLine(c.Output), c.Output}
-			if c.Verdict == runner.Fail {
+			switch c.Verdict {
+			case runner.Fail:
 				out.Failure = reason
-			} else if c.Verdict == runner.Skip {
+			case runner.Skip:
 				out.Skipped = reason
 			}
 			suite.Cases = append(suite.Cases, out)

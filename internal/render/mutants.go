@@ -129,8 +129,16 @@ func witnesses(f *mutate.File, m *mutate.Result) string {
 }
 
 // Patches prints each mutant as a patch for git apply or patch -p1.
-func Patches(w io.Writer, r *mutate.Report, dir string) error {
-	out := bufio.NewWriter(w)
+func Patches(w, remarks io.Writer, r *mutate.Report, dir string) error {
+	out, current := bufio.NewWriter(w), dir
+	for _, f := range r.Files {
+		for !filepath.IsLocal(relative(dir, f.Path)) && dir != filepath.Dir(dir) {
+			dir = filepath.Dir(dir) // no patch can lead out of its folder
+		}
+	}
+	if dir != current {
+		fmt.Fprintf(remarks, "winnow: apply this with git -C %s apply\n", relative(current, dir))
+	}
 	for f, m := range r.Results {
 		name := filepath.ToSlash(relative(dir, f.Path))
 		if strings.Contains(name, " ") {

@@ -61,10 +61,11 @@ func placeOf(dir string, l flow.Line) jsonPlace {
 // SliceJSON prints a slice as one object.
 func SliceJSON(w io.Writer, s *slice.Slice, dir string) error {
 	doc := struct {
-		Kind         slice.Kind
-		Lines, Notes []jsonPlace
-		Failed       []string `json:",omitempty"`
-	}{s.Kind, []jsonPlace{}, []jsonPlace{}, s.Failed}
+		Kind          slice.Kind
+		Lines, Notes  []jsonPlace
+		Failed        []string `json:",omitempty"`
+		TracedSeconds float64  `json:",omitempty"`
+	}{s.Kind, []jsonPlace{}, []jsonPlace{}, s.Failed, s.Traced.Seconds()}
 	for _, l := range s.Lines {
 		doc.Lines = append(doc.Lines, placeOf(dir, l))
 	}

@@ -7,9 +7,7 @@
 package replay
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,20 +17,15 @@ import (
 
 	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/gotool"
-	"github.com/winnow/winnow/internal/impact"
-	"github.com/winnow/winnow/internal/process"
 	"github.com/winnow/winnow/internal/runner"
 )
-
-// CompareCommand is the hidden winnow command that prints [impact.Compare] as JSON. It is a process
-// of its own because records hold only in the environment that the tests had.
-const CompareCommand = "compare-techniques"
 
 // Options say what to replay.
 type Options struct {
 	Dir      string
 	Commits  int
 	Words    []string // go test's flags and packages
+	Untraced bool     // leave out the techniques that need traces
 	Progress func(Progress)
 }
 
@@ -54,6 +47,7 @@ const (
 type replay struct {
 	scratch, self string
 	args          *gotool.Args
+	untraced      bool
 	announce      func(task string)
 
 	plain, winnow *clone
@@ -65,8 +59,8 @@ type replay struct {
 
 // Run replays the last commits. If ctx ends, it returns what it has measured so far.
 func Run(ctx context.Context, o Options) (_ *Report, err error) {
-	r := &replay{flaky: map[name]bool{}, report: &Report{Commits: []Commit{}}}
-	for _, technique := range impact.Techniques() {
+	r := &replay{untraced: o.Untraced, flaky: map[name]bool{}, report: &Report{Commits: []Commit{}}}
+	for _, technique := range techniques(o.Untraced) {
 		r.report.Techniques = append(r.report.Techniques, Technique{Name: technique})
 	}
 	if r.args, err = parseArgs(o.Words); err != nil {
@@ -235,21 +229,4 @@ func (r *replay) race(ctx context.Context, hash string, goFirst bool) (plain, wi
 
 func (r *replay) winnowTest(ctx context.Context, store string, words []string) (*outcome, error) {
 	return r.winnow.timed(ctx, exec.Command(r.self, append([]string{"test"}, words...)...), "WINNOW_CACHE="+r.store(store))
-}
-
-func (r *replay) compare(ctx context.Context, hash string) ([]impact.Comparison, error) {
-	// The tests may have written to the tree.
-	if err := r.winnow.checkOut(ctx, hash); err != nil {
-		return nil, err
-	}
-	var out, remarks bytes.Buffer
-	cmd := exec.Command(r.self, append([]string{CompareCommand, r.before.dir}, r.words()...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = r.winnow.dir, &out, &remarks
-	cmd.Env = append(slices.Clip(r.winnow.env), "WINNOW_CACHE="+r.store(baseline))
-	if err := process.Run(ctx, cmd); err != nil {
-		return nil, fmt.Errorf("comparing techniques: %w", process.Explained(err, remarks.String()))
-	}
-	var comparisons []impact.Comparison
-	err := json.Unmarshal(out.Bytes(), &comparisons)
-	return comparisons, err
 }

@@ -56,7 +56,7 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 		if err != nil {
 			return err
 		}
-		s.Failed = append(s.Failed, recording.Failures()...)
+		s.Failed, s.Traced = append(s.Failed, recording.Failures()...), s.Traced+recording.Elapsed
 		found, err := a.follow(ctx, recording)
 		if recording.Remove(); err != nil {
 			return err

@@ -112,7 +112,7 @@ func generate(seed uint64) []string {
 		"s := &State{node: &Node{next: &Node{}}, list: []int{1, 2 + @, 3}, table: map[int]int{1: 5 + @}, shape: &Counter{}}")
 	g.body(3, 2, false, false)
 	g.lines = append(g.lines, "results := map[int]int{}")
-	for _, result := range strings.Fields("x y z pair.a global s.node.a s.node.row[1] s.list[2] s.table[1] s.box.v") {
+	for result := range strings.FieldsSeq("x y z pair.a global s.node.a s.node.row[1] s.list[2] s.table[1] s.box.v") {
 		g.lines = append(g.lines, fmt.Sprintf("results[%d] = %s", len(g.lines)+1, result))
 	}
 	g.lines = append(g.lines, "return results", "}")

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/gotool"
@@ -50,8 +51,9 @@ type Slice struct {
 	Lines  []flow.Line
 	Edges  []Edge
 	Notes  []Note
-	Code   int      // lines with a statement on them, in all the packages that were read
-	Failed []string // tests that failed while they were traced
+	Code   int           // lines with a statement on them, in all the packages that were read
+	Failed []string      // tests that failed while they were traced
+	Traced time.Duration // what they took
 }
 
 // An Edge is a dependence between two lines, or between a line and a class of memory, which has no file.

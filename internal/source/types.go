@@ -97,7 +97,7 @@ func (m importer) read(fset *token.FileSet, path, file string) error {
 		return err
 	}
 	defer f.Close()
-	data, err := gcexportdata.NewReader(bufio.NewReader(f))
+	data, err := gcexportdata.NewReader(bufio.NewReader(f)) //nolint:staticcheck // the supported toolchains give archives
 	if err == nil {
 		_, err = gcexportdata.Read(data, fset, m, path)
 	}

@@ -7,6 +7,8 @@
 //	1 function frame parent [token] a function begins; one without a parent shows its goroutine's token
 //	2 unwinding                     the present frame ends
 //	3+ID ...                        a node was reached: see [flow.Event] for its fields
+//
+// A value that is a number, and an address, is given as its difference from the node's last.
 package trace
 
 import (
@@ -51,7 +53,7 @@ func Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, p *flow.Pr
 	build, byPath := gotool.Build{Args: &unvetted, Dir: dir}, map[string]*source.Package{}
 	var errs []error
 	for _, f := range p.Funcs {
-		if name := "0+winnow_trace.go"; f.Decl == nil {
+		if name := "0+winnow_trace.go"; f.Decl == nil && len(f.Package.Files) > 0 {
 			if f.Package.Types.Path() != f.Package.Package.ImportPath {
 				name = "0+winnow_trace_external_test.go"
 			}

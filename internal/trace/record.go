@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/s2"
@@ -56,6 +57,7 @@ func (r *Recorder) Close() { _ = r.box.Close() } // its files go with the folder
 // A Recording is a trace on disk, with how its test ended.
 type Recording struct {
 	*runner.Result
+	Size int64 // before it was compressed
 	path string
 }
 
@@ -82,29 +84,38 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 	}
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stored := make(chan error, 1)
+	recording, stored := &Recording{path: file.Name()}, make(chan error, 1)
 	go func() {
 		packed := s2.NewWriter(&capped{file, r.Size, r.Size}, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
-		_, err := io.Copy(struct{ io.Writer }{packed}, struct{ io.Reader }{events})
-		if err = cmp.Or(err, packed.Close()); err != nil {
+		size, err := io.CopyBuffer(struct{ io.Writer }{packed}, struct{ io.Reader }{events}, make([]byte, 256<<10))
+		if recording.Size, err = size, cmp.Or(err, packed.Close()); err != nil {
 			cancel(err)
 		}
 		stored <- err
 	}()
 
 	// One processor makes tracing cheap and scheduling steady. Until memory runs short no address is used twice.
-	settings := []string{"WINNOW_TRACE=" + pipe, "WINNOW_TRACE_ROOT=" + pkg.Module.Dir, "GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=1GiB"}
+	settings := []string{"WINNOW_TRACE=" + pipe, "WINNOW_TRACE_ROOT=" + pkg.Module.Dir, "WINNOW_TRACE_HOME=" + filepath.Dir(binary),
+		"GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=1GiB",
+		"GODEBUG=" + strings.TrimPrefix(os.Getenv("GODEBUG")+",asyncpreemptoff=1", ",")}
 	job := runner.Job{Tool: r.tree.Tool, Args: r.args, Binary: binary, Dir: pkg.Dir, Only: only, MaxOutput: 64 << 10,
 		Run: func(ctx context.Context, cmd *exec.Cmd) error {
 			cmd.Env = append(cmd.Env, settings...)
 			return r.box.Run(ctx, cmd)
 		}}
-	recording := &Recording{job.Execute(limited), file.Name()}
+	recording.Result = job.Execute(limited)
 	err = errors.Join(own.Close(), <-stored, file.Close(), context.Cause(ctx))
 	if _, ended := errors.AsType[*sandbox.Exit](recording.Err); err == nil && !ended {
 		err = recording.Err
 	}
 	return recording, err
+}
+
+// TooLarge is the error for a trace that passes its limit.
+type TooLarge int64
+
+func (limit TooLarge) Error() string {
+	return fmt.Sprintf("the trace is larger than %s, compressed; choose a shorter test with -run, or raise -max-trace", humanize.IBytes(uint64(limit)))
 }
 
 // A capped is a writer that refuses to pass a limit.
@@ -115,7 +126,7 @@ type capped struct {
 
 func (c *capped) Write(data []byte) (int, error) {
 	if c.room -= int64(len(data)); c.room < 0 {
-		return 0, fmt.Errorf("the trace is larger than %s, compressed; choose a shorter test with -run, or raise -max-trace", humanize.IBytes(uint64(c.limit)))
+		return 0, TooLarge(c.limit)
 	}
 	return c.Writer.Write(data)
 }

@@ -2,18 +2,13 @@ package trace
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"io"
-	"os"
 	"slices"
-
-	"github.com/klauspost/compress/s2"
 
 	"github.com/winnow/winnow/internal/flow"
 )
 
-// An Observer says what labels mean. Any of its functions may be nil. Without Step no dependence is followed, which is quicker.
+// An Observer says what labels mean. Any of its functions but Join and Step may be nil.
 type Observer struct {
 	Join func(a, b Label) Label             // of two labels that differ, neither of them zero
 	Step func(n *flow.Node, in Label) Label // gives a node's label from that of all it depends on
@@ -21,7 +16,6 @@ type Observer struct {
 	// Relevant makes a branch a dependence of whatever its other ways could have changed.
 	Relevant bool
 
-	Begin func(*flow.Stmt)
 	Value func(n *flow.Node, number uint64, text []byte) // the text is valid only during the call
 	Edge  func(from, to *flow.Stmt, kind flow.Kind)
 	Err   func() error // asked now and then
@@ -80,7 +74,6 @@ type replay struct {
 	starts   map[flow.Class]*flow.Stmt
 	startOf  map[*flow.Func]*frame
 	clock    uint64
-	blind    bool
 
 	// Room that is used again and again.
 	scratch    []part
@@ -93,41 +86,24 @@ type replay struct {
 
 // Replay takes an observer through a trace of a program.
 func (r *Recording) Replay(ctx context.Context, p *flow.Program, o Observer) error {
-	file, err := os.Open(r.path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	x := &replay{
 		Observer: o, Program: p, shadow: shadow{pages: map[uint64]*page{}, tables: map[uint64]*table{}}, potential: newPotential(),
 		frames: []*frame{nil}, launches: []*launch{nil}, starts: map[flow.Class]*flow.Stmt{}, startOf: map[*flow.Func]*frame{},
 		stored: make([]Label, p.Classes), changed: make([]Label, p.Classes),
 	}
-	if x.blind = o.Step == nil; x.blind {
-		x.Step = func(*flow.Node, Label) Label { return 0 }
-	}
-	in, s := s2.NewReader(file), stream{room: make([]byte, 1<<20)}
 	var current *frame
-	for more := true; more; {
-		// No event is longer than the margin, so one that starts before it is all there.
-		const margin = 256
-		kept := copy(s.room, s.data)
-		n, err := io.ReadFull(in, s.room[kept:])
-		if more = err == nil; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return err
-		}
-		for s.data = s.room[:kept+n]; len(s.data) > margin || !more && len(s.data) > 0; {
-			if current = x.event(&s, current); s.broken {
-				return errors.New("the trace is damaged")
-			}
+	if err := r.read(ctx, func(s *stream) error {
+		for s.more() {
+			current = x.event(s, current)
 		}
 		if x.size > maxShadow {
 			return errors.New("following the test's memory takes more than 2 GiB; choose a smaller test with -run")
-		} else if ctx.Err() != nil {
-			return context.Cause(ctx)
-		} else if o.Err != nil && o.Err() != nil {
+		} else if o.Err != nil {
 			return o.Err()
 		}
+		return nil
+	}); err != nil {
+		return err
 	}
 	for _, f := range x.frames {
 		if f != nil && f.Decl == nil {
@@ -136,43 +112,6 @@ func (r *Recording) Replay(ctx context.Context, p *flow.Program, o Observer) err
 	}
 	return nil
 }
-
-type stream struct {
-	room, data []byte
-	broken     bool
-}
-
-// number gives zeros past the end, so that the trace of a program that was killed is merely short.
-func (s *stream) number() uint64 {
-	if len(s.data) > 0 && s.data[0] < 0x80 {
-		n := s.data[0]
-		s.data = s.data[1:]
-		return uint64(n)
-	}
-	n, size := binary.Uvarint(s.data)
-	if size <= 0 {
-		size = len(s.data)
-	}
-	s.data = s.data[size:]
-	return n
-}
-
-// index reads a number that must be below a limit.
-func (s *stream) index(limit int) int {
-	n := s.number()
-	if n >= uint64(limit) {
-		s.broken = true
-		return 0
-	}
-	return int(n)
-}
-
-const (
-	switched = iota
-	entered
-	exited
-	firstNode
-)
 
 func (x *replay) event(s *stream, f *frame) *frame {
 	number := s.index(len(x.Nodes) + firstNode)
@@ -193,7 +132,7 @@ func (x *replay) event(s *stream, f *frame) *frame {
 		}
 		return x.frames[id]
 	case f == nil || number > exited && x.Nodes[number-firstNode].Stmt.Func != f.Func:
-		s.broken = len(s.data) > 0
+		s.broken = s.more()
 		return nil
 	case number == exited:
 		x.exit(f, s.number() == 1)
@@ -213,7 +152,7 @@ func (x *replay) event(s *stream, f *frame) *frame {
 	f.next = n.Index + 1
 	switch n.Event {
 	case flow.Pointed, flow.Spanned, flow.Referred:
-		at := place{address: s.number(), size: s.number(), element: s.number(), isTable: n.Event == flow.Referred}
+		at := place{address: s.changed(n.ID, s.number()), size: s.number(), element: s.number(), isTable: n.Event == flow.Referred}
 		if n.Event == flow.Spanned {
 			at.size *= at.element
 		}
@@ -225,16 +164,15 @@ func (x *replay) event(s *stream, f *frame) *frame {
 		f.spawned = &launch{frame: f}
 		x.launches = append(x.launches, f.spawned)
 	case flow.Counted, flow.Decided:
-		zigzag := s.number()
+		value := s.changed(n.ID, s.number())
 		if x.run(f, n); x.Value != nil {
-			x.Value(n, zigzag>>1^-(zigzag&1), nil)
+			x.Value(n, value, nil)
 		}
 	case flow.Described:
-		length := min(int(s.number()&0xff), len(s.data))
+		text := s.text()
 		if x.run(f, n); x.Value != nil {
-			x.Value(n, 0, s.data[:length])
+			x.Value(n, 0, text)
 		}
-		s.data = s.data[length:]
 	default:
 		if n.Op == flow.Result {
 			x.run(f, n)
@@ -245,9 +183,7 @@ func (x *replay) event(s *stream, f *frame) *frame {
 
 func (x *replay) begin(f *frame, s *flow.Stmt) {
 	x.finish(f)
-	if f.stmt, f.next = s, 1; x.Begin != nil {
-		x.Begin(s)
-	}
+	f.stmt, f.next = s, 1
 }
 
 // finish takes the frame to the end of its statement.

@@ -82,9 +82,6 @@ func (x *replay) write(c flow.Class, label Label) {
 }
 
 func (x *replay) run(f *frame, n *flow.Node) {
-	if x.blind && n.Op != flow.Invoke && n.Op != flow.Result {
-		return
-	}
 	switch n.Op {
 	case flow.Load, flow.Next:
 		x.load(f, n)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/flow"
@@ -20,6 +21,9 @@ type point struct {
 	// A telling point's difference is one of behaviour. The others are in code that was rewritten, and
 	// may be mere form, so they are shown only beside a telling one.
 	telling bool
+
+	// Without an effect, being passed more often is no difference: a caller may have taken to using a helper.
+	effect bool
 }
 
 // A statement is one with what it is paired by.
@@ -29,12 +33,14 @@ type statement struct {
 	exact, shape digest.Sum // its tokens, and the same without the names
 	lead         string     // its first token
 	paired       bool
+	twin         *statement
 }
 
 // statements groups a side's statements by declaration, in the order of the source.
 func (s *side) statements(changedNames map[string]bool) map[name][]*statement {
-	s.written, s.seeds, s.reached = make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts))
-	s.pairs, s.stmtPoints, s.nodePoints = make([]int32, len(s.Stmts)), make([]int32, len(s.Stmts)), make([]int32, len(s.Nodes))
+	s.written, s.seeds = make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts))
+	s.reached, s.beside = make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts))
+	s.pairs, s.points, s.static = make([]int32, len(s.Stmts)), make([]int32, len(s.Nodes)), sync.OnceValue(s.followStatically)
 	bodies := map[token.Pos]token.Pos{} // a literal's statements are its own
 	for _, p := range s.Packages {
 		for _, f := range p.Files {
@@ -166,6 +172,12 @@ func (s *statement) hasOutput() bool {
 	return slices.ContainsFunc(s.Nodes, func(n *flow.Node) bool { return n.Output })
 }
 
+func (s *statement) hasEffect() bool {
+	return slices.ContainsFunc(s.Nodes, func(n *flow.Node) bool {
+		return n.Output || len(n.Writes) > 0 || n.Op == flow.Store || n.Op == flow.Move && !n.Aggregate
+	})
+}
+
 // pairWithin pairs the statements of two versions of a declaration: the same ones, then those of the same shape, then of the same role.
 func (c *comparison) pairWithin(base, work []*statement) {
 	exact := func(s *statement) digest.Sum { return s.exact }
@@ -176,19 +188,36 @@ func (c *comparison) pairWithin(base, work []*statement) {
 		}
 		return digest.Sum(s.Kind)
 	}
-	rewritten := false
+	rewritten, recast := false, []*statement(nil)
 	pair(base, work, []func(*statement) digest.Sum{exact, shape, role}, func(a, b *statement) {
-		a.paired, b.paired = true, true
+		a.paired, b.paired, b.twin = true, true, a
 		if same := a.exact == b.exact && a.shape == b.shape; same {
 			a.side.pairs[a.ID], b.side.pairs[b.ID] = b.ID+1, b.ID+1
 		} else {
 			rewritten = true
 			a.side.written[a.ID], b.side.written[b.ID], a.side.seeds[a.ID], b.side.seeds[b.ID] = true, true, true, true
 		}
+		if a.shape != b.shape && !a.hasOutput() {
+			recast = append(recast, a)
+		}
 		// A condition that is put the other way round is no difference, unless something else runs.
 		c.share(a.shape == b.shape || a.Kind == flow.Simple || a.Kind == flow.Return, a.shape != b.shape && !a.hasOutput(), a, b)
 	})
-	if rewritten || slices.ContainsFunc(slices.Concat(base, work), func(s *statement) bool { return !s.paired }) {
+	for i, s := range work {
+		for _, next := range work[max(i-1, 0):min(i+2, len(work))] {
+			if !s.paired && next.twin != nil {
+				next.twin.side.beside[next.twin.ID] = true
+			}
+		}
+	}
+	// One statement may have become several. What they come to then shows where it is used.
+	reshaped := slices.ContainsFunc(slices.Concat(base, work), func(s *statement) bool { return !s.paired })
+	for _, s := range recast {
+		if reshaped {
+			c.mute(s)
+		}
+	}
+	if rewritten || reshaped {
 		c.shareResults(base, work)
 	}
 }
@@ -230,7 +259,7 @@ func (s *statement) valued(outcomes bool) []*flow.Node {
 // share gives some statements the same points: one for each value if they have as many, or else one for being run.
 func (c *comparison) share(telling, outcomes bool, group ...*statement) {
 	add := func() int32 {
-		c.points = append(c.points, point{telling})
+		c.points = append(c.points, point{telling, slices.ContainsFunc(group, (*statement).hasEffect)})
 		return int32(len(c.points))
 	}
 	count := len(group[0].valued(outcomes))
@@ -239,14 +268,14 @@ func (c *comparison) share(telling, outcomes bool, group ...*statement) {
 	} else if count == 0 || slices.ContainsFunc(group, func(s *statement) bool { return len(s.valued(outcomes)) != count }) {
 		id := add()
 		for _, s := range group {
-			s.side.stmtPoints[s.ID] = id
+			s.side.points[s.Nodes[0].ID] = id
 		}
 		return
 	}
 	for i := range count {
 		id := add()
 		for _, s := range group {
-			s.side.nodePoints[s.valued(outcomes)[i].ID] = id
+			s.side.points[s.valued(outcomes)[i].ID] = id
 		}
 	}
 }
@@ -258,14 +287,12 @@ func (c *comparison) shareResults(base, work []*statement) {
 		return len(s.valued(true)) != len(returns[0].Func.Results) || len(s.Func.Results) != len(returns[0].Func.Results) || len(s.Func.Results) == 0
 	})
 	for _, s := range returns {
-		for _, id := range append([]int32{s.side.stmtPoints[s.ID]}, s.points()...) {
-			if id != 0 && len(base) != len(work) {
-				c.points[id-1].telling = false // the callers will show it
-			}
+		if len(base) != len(work) {
+			c.mute(s) // the callers will show it
 		}
 		if whole {
 			s.side.written[s.ID], s.side.seeds[s.ID] = s.side.written[s.ID] || !s.paired, s.side.seeds[s.ID] || !s.paired
-			s.side.stmtPoints[s.ID], s.paired = 0, true
+			s.side.points[s.Nodes[0].ID], s.paired = 0, true
 		}
 	}
 	if whole {
@@ -273,9 +300,11 @@ func (c *comparison) shareResults(base, work []*statement) {
 	}
 }
 
-func (s *statement) points() (ids []int32) {
-	for _, n := range s.valued(true) {
-		ids = append(ids, s.side.nodePoints[n.ID])
+// mute takes the differences in a statement's outcome for ones of form.
+func (c *comparison) mute(s *statement) {
+	for _, n := range append(s.valued(true), s.Nodes[0]) {
+		if id := s.side.points[n.ID]; id != 0 {
+			c.points[id-1].telling = false
+		}
 	}
-	return ids
 }

@@ -30,6 +30,7 @@ type run struct {
 	tallies []tally       // by point, from one
 	labels  []trace.Label // by statement
 	sources [][]int32     // by statement, those whose values reached it
+	seed    *flow.Stmt    // the first changed statement that ran
 }
 
 var seed = maphash.MakeSeed()
@@ -47,38 +48,65 @@ func (s *side) record(ctx context.Context, c *comparison, t *Test) (r *run, err 
 	if !s.has(t) {
 		return r, nil
 	}
-	p := s.byPath[t.Package]
-	if r.Recording, err = s.recorder.Record(ctx, p, s.binaries[p], []string{t.Name}); err != nil {
-		return nil, err
+	if r.Recording, err = s.trace(ctx, t); err != nil {
+		return r, err
 	}
-	add := func(point int32, number uint64, text []byte) {
-		key, sum := keyOf(point, number, text), &r.tallies[point]
-		sum.count, sum.ordered, sum.bag = sum.count+1, sum.ordered*0x100000001b3+key, sum.bag+key
+	ran, err := r.Scan(ctx, s.Program, func(n *flow.Node) bool { return s.points[n.ID] != 0 }, func(b *trace.Batch) {
+		for _, passage := range b.Passages {
+			point := s.points[passage.Node]
+			key, sum := keyOf(point, passage.Number, b.Text(passage)), &r.tallies[point]
+			sum.count, sum.ordered, sum.bag = sum.count+1, sum.ordered*0x100000001b3+key, sum.bag+key
+		}
+	})
+	for _, stmt := range ran {
+		if s.reached[stmt.ID] = true; r.seed == nil && s.seeds[stmt.ID] && stmt.Kind != flow.Implicit {
+			r.seed = stmt
+		}
 	}
-	return r, r.Replay(ctx, s.Program, trace.Observer{
+	return r, err
+}
+
+// longTrace is the size from which following a change through a trace takes seconds. The static slice then stands in for that.
+const longTrace = 64 << 20
+
+// follow finds the statements that the change affected in a run, and the data that flowed between statements.
+func (s *side) follow(ctx context.Context, r *run) error {
+	return r.Replay(ctx, s.Program, trace.Observer{
 		Join: func(a, b trace.Label) trace.Label { return a | b },
 		Step: func(n *flow.Node, label trace.Label) trace.Label {
-			if s.seeds[n.Stmt.ID] {
-				label |= affected
-			}
-			if n.Unsteady {
-				label |= unsteady
-			}
+			label |= s.own(n)
 			r.labels[n.Stmt.ID] |= label
 			return label
 		},
-		Begin: func(stmt *flow.Stmt) {
-			if s.reached[stmt.ID] = true; s.stmtPoints[stmt.ID] != 0 {
-				add(s.stmtPoints[stmt.ID], 0, nil)
-			}
-		},
-		Value: func(n *flow.Node, number uint64, text []byte) { add(s.nodePoints[n.ID], number, text) },
 		Edge: func(from, to *flow.Stmt, kind flow.Kind) {
 			if kind == flow.Data && !slices.Contains(r.sources[to.ID], from.ID) {
 				r.sources[to.ID] = append(r.sources[to.ID], from.ID)
 			}
 		},
 	})
+}
+
+// own returns the label that a node has of itself.
+func (s *side) own(n *flow.Node) (label trace.Label) {
+	if s.seeds[n.Stmt.ID] {
+		label |= affected
+	}
+	if n.Unsteady {
+		label |= unsteady
+	}
+	return label
+}
+
+func (s *side) followStatically() []trace.Label {
+	g, labels := flow.NewGraph(s.Program), make([]trace.Label, len(s.Stmts))
+	for _, bit := range []trace.Label{affected, unsteady} {
+		for id, in := range g.Slice(slices.DeleteFunc(slices.Clone(s.Nodes), func(n *flow.Node) bool { return s.own(n)&bit == 0 }), true) {
+			if in {
+				labels[s.Nodes[id].Stmt.ID] |= bit
+			}
+		}
+	}
+	return labels
 }
 
 func (r *run) verdict(name string) string {
@@ -103,12 +131,22 @@ const (
 
 // compare fills in a test's verdicts and differences.
 func (c *comparison) compare(ctx context.Context, t *Test) error {
-	pair := func() (runs [2]*run, err error) {
-		err = c.both(func(s *side) (err error) {
+	long := false
+	pair := func(follow bool) (runs [2]*run, err error) {
+		if err = c.both(func(s *side) (err error) {
 			runs[s.index], err = s.record(ctx, c, t)
 			return err
+		}); err != nil || !follow || runs[Base].Recording == nil || runs[Base].seed == nil && runs[Work].seed == nil && !c.seedsAtStart() {
+			return runs, err
+		}
+		long = max(runs[Base].Size, runs[Work].Size) > longTrace
+		return runs, c.both(func(s *side) error {
+			if long {
+				runs[s.index].labels = s.static()
+				return nil
+			}
+			return s.follow(ctx, runs[s.index])
 		})
-		return runs, err
 	}
 	remove := func(runs [2]*run) {
 		for _, r := range runs {
@@ -118,7 +156,7 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 		}
 	}
 	began := time.Now()
-	first, err := pair()
+	first, err := pair(true)
 	defer remove(first)
 	if err != nil {
 		return err
@@ -127,6 +165,11 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 		return nil
 	}
 
+	for side, r := range first {
+		if r.seed != nil {
+			t.Change = c.sides[side].place(r.seed)
+		}
+	}
 	labels := c.labelsOf(first)
 	suspects, rewired := map[int32]*suspect{}, c.rewired(first)
 	chance := len(rewired) > 0
@@ -137,14 +180,14 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 	}
 	tells := func() bool {
 		for id := range suspects {
-			if c.points[id-1].telling {
+			if p := c.points[id-1]; p.telling && (p.effect || first[Base].tallies[id].count == first[Work].tallies[id].count) {
 				return true
 			}
 		}
-		return len(rewired) > 0
+		return len(rewired) > 0 || t.Verdicts[Base] != t.Verdicts[Work]
 	}
-	for n := 0; n < repeats && tells() && (time.Since(began) < repeatTime || chance && n < 2); n++ {
-		again, err := pair()
+	for n := 0; n < repeats && tells() && (time.Since(began) < repeatTime || chance && (n == 0 || n == 1 && !long)); n++ {
+		again, err := pair(len(rewired) > 0)
 		if remove(again); err != nil {
 			return err
 		}
@@ -166,15 +209,23 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 	return err
 }
 
+// seedsAtStart reports whether a variable's first value or a function's header changed, which no trace shows as a statement.
+func (c *comparison) seedsAtStart() bool {
+	return slices.ContainsFunc(c.sides[:], func(s *side) bool {
+		return slices.ContainsFunc(s.Stmts, func(stmt *flow.Stmt) bool {
+			return s.seeds[stmt.ID] && (stmt.Func.Decl == nil || stmt.Kind == flow.Implicit)
+		})
+	})
+}
+
 // labelsOf returns, by point, the labels that its statements had on either side.
 func (c *comparison) labelsOf(runs [2]*run) []trace.Label {
 	labels := make([]trace.Label, len(c.points)+1)
 	for side, s := range c.sides {
 		for _, stmt := range s.Stmts {
 			if label := runs[side].labels[stmt.ID]; label != 0 {
-				labels[s.stmtPoints[stmt.ID]] |= label
 				for _, n := range stmt.Nodes {
-					labels[s.nodePoints[n.ID]] |= label
+					labels[s.points[n.ID]] |= label
 				}
 			}
 		}

@@ -7,6 +7,7 @@ package tracediff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -41,6 +42,7 @@ type Report struct {
 	Traced    int
 	Tests     []*Test // those that differ
 	Failing   []string
+	Refused   []error // for the tests whose traces are too large
 	Unreached []Place // changed statements that no test runs
 	OwnTests  bool    // the base ran its own tests, since today's do not compile with it
 }
@@ -50,6 +52,7 @@ type Test struct {
 	Package, Name string
 	Verdicts      [2]string
 	Differences   []*Difference // the first divergence first
+	Change        *Place        // the first changed statement that it runs
 }
 
 // A Place is a statement, as if it were in the working tree.
@@ -57,6 +60,7 @@ type Place struct {
 	source.Place
 	Code     string
 	Function string
+	Changed  bool
 }
 
 // A Difference is all that one statement does differently.
@@ -79,6 +83,7 @@ func (d *Difference) Place() *Place {
 type comparison struct {
 	Options
 	store   *store.Store
+	lending bool // the base runs the working tree's tests
 	scratch string
 	sides   [2]*side
 	points  []point
@@ -94,20 +99,14 @@ func (c *comparison) both(f func(*side) error) error {
 	return group.Wait()
 }
 
-// Run compares the working tree with the base.
-func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error) {
-	c := &comparison{Options: o, store: st}
+// with reads and aligns the sides, and calls f if they differ.
+func (c *comparison) with(ctx context.Context, f func() error) (err error) {
 	if c.scratch, err = os.MkdirTemp("", "winnow"); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = os.RemoveAll(c.scratch) }() // the system clears its temporary folder
 	if changed, err := c.load(ctx); err != nil || !changed {
-		return &c.report, err
-	}
-	c.align()
-	tests, err := c.affected()
-	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() {
 		for _, s := range c.sides {
@@ -116,13 +115,32 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 			}
 		}
 	}()
+	c.align()
+	return f()
+}
+
+// Run compares the working tree with the base.
+func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
+	c := &comparison{Options: o, store: st, lending: true}
+	return &c.report, c.with(ctx, func() error { return c.compareAll(ctx) })
+}
+
+func (c *comparison) compareAll(ctx context.Context) error {
+	tests, err := c.affected()
+	if err != nil {
+		return err
+	}
 	if err := c.both(func(s *side) error { return s.build(ctx, c, tests) }); err != nil {
-		return nil, err
+		return err
 	}
 	for i, t := range tests {
 		c.Progress(i, len(tests))
-		if err := c.compare(ctx, t); err != nil {
-			return nil, fmt.Errorf("%s: %w", t.Name, err)
+		err := c.compare(ctx, t)
+		if refusal, ok := errors.AsType[trace.TooLarge](err); ok {
+			c.report.Refused = append(c.report.Refused, fmt.Errorf("%s was not compared: %w", t.Name, refusal))
+			continue
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", t.Name, err)
 		}
 		if c.report.Traced++; t.Verdicts[Work] == runner.Fail {
 			c.report.Failing = append(c.report.Failing, t.Package+" "+t.Name)
@@ -131,8 +149,10 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 			c.report.Tests = append(c.report.Tests, t)
 		}
 	}
-	c.findUnreached()
-	return &c.report, nil
+	if c.report.Refused == nil {
+		c.findUnreached()
+	}
+	return nil
 }
 
 // affected lists the working tree's tests that can reach a change on either side.

@@ -1,9 +1,11 @@
 package tracediff
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
-	"strconv"
+	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/sequence"
@@ -14,14 +16,16 @@ import (
 type instance struct {
 	point  int32
 	node   int32 // for a statement's own point, its first
+	time   int   // among the instances of its side
 	number uint64
-	text   *string
+	text   *[]byte
 }
 
 type item = sequence.Item[instance]
 
 const (
-	chunkSize = 1 << 13
+	// MaxTimes is where counting the differences of one statement stops.
+	MaxTimes = 100_000
 
 	// agreement is how many values in a row must match for the traces to be in step again.
 	agreement = 4
@@ -34,9 +38,11 @@ const (
 type ledger struct {
 	*comparison
 	list    []*Difference
+	times   map[*Difference]int
 	byPoint []*Difference
 	byStmt  [2]map[*flow.Stmt]*Difference
 	counts  [][2]int // by point
+	enough  []atomic.Bool
 	queues  [][2][]*item
 }
 
@@ -48,7 +54,8 @@ func (c *comparison) itemise(ctx context.Context, runs [2]*run, suspects map[int
 	}
 	l := &ledger{
 		comparison: c, byPoint: make([]*Difference, len(wanted)), byStmt: [2]map[*flow.Stmt]*Difference{{}, {}},
-		counts: make([][2]int, len(wanted)), queues: make([][2][]*item, len(wanted)),
+		times: map[*Difference]int{}, counts: make([][2]int, len(wanted)), enough: make([]atomic.Bool, len(wanted)),
+		queues: make([][2][]*item, len(wanted)),
 	}
 	var chunks, spare [2]chan []item
 	var loose [2][]item
@@ -59,31 +66,31 @@ func (c *comparison) itemise(ctx context.Context, runs [2]*run, suspects map[int
 	go func() {
 		replayed <- c.both(func(s *side) error {
 			defer close(chunks[s.index])
-			var chunk []item
-			add := func(point, node int32, number uint64, text []byte) {
-				if wanted[point] == nil {
-					return
+			time := 0
+			_, err := runs[s.index].Scan(ctx, s.Program, func(n *flow.Node) bool { return wanted[s.points[n.ID]] != nil }, func(b *trace.Batch) {
+				var chunk []item
+				select {
+				case chunk = <-spare[s.index]:
+				default:
 				}
-				one := item{Value: instance{point, node, number, nil}, Key: keyOf(point, number, text)}
-				if text != nil {
-					one.Value.text = new(string(text))
-				}
-				if wanted[point].unordered {
-					loose[s.index] = append(loose[s.index], one)[:min(len(loose[s.index])+1, maxUnordered)]
-				} else if chunk = append(chunk, one); len(chunk) == chunkSize {
-					chunks[s.index] <- chunk
-					select {
-					case chunk = <-spare[s.index]:
-					default:
-						chunk = make([]item, 0, chunkSize)
+				for _, passage := range b.Passages {
+					point, text := s.points[passage.Node], b.Text(passage)
+					if time++; l.enough[point].Load() {
+						continue
+					}
+					one := item{Value: instance{point, passage.Node, time, passage.Number, nil}, Key: keyOf(point, passage.Number, text)}
+					if text != nil {
+						one.Value.text = new(slices.Clone(text))
+					}
+					if !wanted[point].unordered {
+						chunk = append(chunk, one)
+					} else if len(loose[s.index]) < maxUnordered {
+						loose[s.index] = append(loose[s.index], one)
 					}
 				}
-			}
-			defer func() { chunks[s.index] <- chunk }()
-			return runs[s.index].Replay(ctx, s.Program, trace.Observer{
-				Begin: func(stmt *flow.Stmt) { add(s.stmtPoints[stmt.ID], stmt.Nodes[0].ID, 0, nil) },
-				Value: func(n *flow.Node, number uint64, text []byte) { add(s.nodePoints[n.ID], n.ID, number, text) },
+				chunks[s.index] <- chunk
 			})
+			return err
 		})
 	}()
 	receive := func(side int) func(func([]item) bool) {
@@ -99,6 +106,14 @@ func (c *comparison) itemise(ctx context.Context, runs [2]*run, suspects map[int
 		return nil, err
 	}
 	l.differ(surplus(loose[Base], loose[Work]), surplus(loose[Work], loose[Base]))
+	if len(loose[Base])+len(loose[Work]) > 0 {
+		for _, d := range l.list {
+			if d.Place().Changed {
+				l.times[d] = 0 // which of several equal values is the odd one is not known, but the change comes first
+			}
+		}
+		slices.SortStableFunc(l.list, func(a, b *Difference) int { return l.times[a] - l.times[b] })
+	}
 
 	for point, d := range l.byPoint {
 		if d != nil {
@@ -159,28 +174,35 @@ func (l *ledger) differ(base, work []item) {
 
 func (l *ledger) note(point int32, pair [2]*item) {
 	for side, one := range pair {
-		if one != nil {
+		if one != nil && l.counts[point][side] < MaxTimes {
 			l.counts[point][side]++
+		} else if one != nil {
+			l.enough[point].Store(true)
 		}
 	}
 	if l.byPoint[point] != nil {
 		return
 	}
 	var stmts [2]*flow.Stmt
-	var values [2]string
+	values, time := [2]string{}, math.MaxInt
 	for side, s := range l.sides {
 		if one := pair[side]; one != nil {
 			n := s.Nodes[one.Value.node]
-			stmts[side], values[side] = n.Stmt, show(n, one.Value)
-		} else if i := slices.Index(s.nodePoints, point); i >= 0 {
+			// Where the other side did not run the call, one of its arguments says little.
+			if stmts[side], time = n.Stmt, min(time, one.Value.time); pair[1-side] != nil || !n.Argument {
+				values[side] = trace.Show(n, one.Value.number, *cmp.Or(one.Value.text, new([]byte)))
+			}
+		} else if i := slices.Index(s.points, point); i >= 0 {
 			stmts[side] = s.Nodes[i].Stmt
-		} else if i := slices.Index(s.stmtPoints, point); i >= 0 {
-			stmts[side] = s.Stmts[i]
 		}
 	}
 	known := len(l.list)
-	if l.byPoint[point] = l.entry(stmts); len(l.list) > known {
-		l.byPoint[point].Values = values
+	d := l.entry(stmts)
+	if l.byPoint[point] = d; len(l.list) > known {
+		l.times[d] = time
+	}
+	if d.Values == [2]string{} {
+		d.Values = values
 	}
 }
 
@@ -199,16 +221,4 @@ func (l *ledger) entry(stmts [2]*flow.Stmt) *Difference {
 	}
 	l.list = append(l.list, d)
 	return d
-}
-
-func show(n *flow.Node, one instance) string {
-	switch {
-	case one.text != nil:
-		return *one.text
-	case n.Event == flow.Decided || n.Constant != nil && n.Constant.Truth:
-		return strconv.FormatBool(one.number == 1)
-	case n.HasValue():
-		return strconv.FormatInt(int64(one.number), 10)
-	}
-	return ""
 }

@@ -37,8 +37,11 @@ type side struct {
 
 	// By statement.
 	written, seeds, reached []bool // it is new or altered; it or what it names is; a test ran it
+	beside                  []bool // a new statement now stands next to it
 	pairs                   []int32
-	stmtPoints, nodePoints  []int32 // from one
+
+	points []int32 // by node, from one; a statement's first node stands for its being run
+	static func() []trace.Label
 }
 
 // A name is a declaration's.
@@ -48,7 +51,7 @@ func nameOf(d *source.Declaration) name { return name{d.File.Scope, d.Key} }
 
 func (s *side) place(stmt *flow.Stmt) *Place {
 	line := s.Lines[s.LineOf(stmt)]
-	p := &Place{line.Place(), line.Code(), stmt.Func.Name}
+	p := &Place{line.Place(), line.Code(), stmt.Func.Name, s.seeds[stmt.ID]}
 	if short, err := filepath.Rel(s.root, p.Path); err == nil {
 		p.Path = filepath.Join(s.home, short)
 	}
@@ -155,7 +158,7 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 		return false, nil
 	}
 	return true, c.both(func(s *side) error {
-		if s == work {
+		if s == work || !c.lending {
 			return s.lower(ctx, work.packages)
 		}
 		// Both sides run today's tests, so that an edited test is no difference, and a new one shows what was mended.
@@ -230,10 +233,17 @@ func (s *side) has(t *Test) bool {
 	return p != nil && slices.ContainsFunc(p.Tests(), func(d *source.Declaration) bool { return d.Key == t.Name })
 }
 
+func (s *side) trace(ctx context.Context, t *Test) (*trace.Recording, error) {
+	p := s.byPath[t.Package]
+	return s.recorder.Record(ctx, p, s.binaries[p], []string{t.Name})
+}
+
 func (s *side) build(ctx context.Context, c *comparison, tests []*Test) (err error) {
 	var targets []*source.Package
 	for _, t := range tests {
-		if p := s.byPath[t.Package]; !slices.Contains(targets, p) && s.has(t) {
+		if p := s.byPath[t.Package]; !slices.Contains(targets, p) && s.has(t) && slices.ContainsFunc(c.sides[Work].packages, func(named *source.Package) bool {
+			return named.ImportPath == t.Package
+		}) {
 			targets = append(targets, p)
 		}
 	}

@@ -21,6 +21,9 @@ const (
 	firstNode
 )
 
+// margin is room for any event.
+const margin = 1024
+
 // A frame is one call of a traced function.
 type frame struct {
 	id     uint64
@@ -45,12 +48,14 @@ var (
 	started bool
 	output  handle
 	writing bool
-	root    string
+
+	root, home string // the folders of the module and of the binary
 
 	locked  atomic.Bool
 	buffer  [256 << 10]byte
 	used    int
 	last    *frame
+	numbers [1 << 12]uint64
 	frames  uint64
 	free    *frame
 	threads [4096]*thread
@@ -92,6 +97,7 @@ func addExitHook(exitHook)
 func start() {
 	started = true
 	root, _ = syscall.Getenv("WINNOW_TRACE_ROOT")
+	home, _ = syscall.Getenv("WINNOW_TRACE_HOME")
 	if path, ok := syscall.Getenv("WINNOW_TRACE"); ok {
 		_ = syscall.Unsetenv("WINNOW_TRACE") // a child would write into the same stream
 		var err error
@@ -119,7 +125,7 @@ func start() {
 
 func at[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }
 
-// running needs the goroutine to be pinned.
+// running needs the goroutine to stay on its machine.
 func running() uintptr { return *at[uintptr](machine() + runningAt) }
 
 // lock pins the goroutine. With one processor nothing else can then run, and their number cannot change meanwhile.
@@ -130,7 +136,7 @@ func lock() {
 }
 
 func unlock() {
-	if used > len(buffer)-1024 {
+	if used >= len(buffer)-margin {
 		flush()
 	}
 	if processors > 1 {
@@ -157,6 +163,14 @@ func put(n uint64) {
 	used = i + 1
 }
 
+// change returns how a number differs from the node's last, which in a loop is much the same each time.
+func change(node, n uint64) uint64 {
+	previous := &numbers[node%uint64(len(numbers))]
+	by := n - *previous
+	*previous = n
+	return by<<1 ^ uint64(int64(by)>>63)
+}
+
 // begin starts an event of a frame, which the stream names only when it changes.
 func begin(f *frame, event uint64) {
 	if lock(); f != last {
@@ -174,8 +188,27 @@ type token struct {
 	number uint64
 }
 
+// isCalm reports whether an event can be written at once by a function that has no stack check.
+// Signals do not preempt a traced program, so with one processor nothing else runs until that returns.
+func isCalm() bool { return processors == 1 && used < len(buffer)-margin }
+
 //go:linkname enter winnow.trace.enter
+//go:nosplit
 func enter(function uint64) *frame {
+	f, parent := free, last
+	if f == nil || parent == nil || !isCalm() || parent.thread.g != running() || parent.thread.current != parent {
+		return enterAny(function)
+	}
+	free, f.thread, f.parent, f.panic = f.next, parent.thread, parent, at[goroutine](parent.thread.g).panic
+	put(entered)
+	put(function)
+	put(f.id)
+	put(parent.id)
+	last, f.thread.current = f, f
+	return f
+}
+
+func enterAny(function uint64) *frame {
 	if !started {
 		start()
 	}
@@ -230,7 +263,21 @@ func putUnwinding(f *frame) bool {
 }
 
 //go:linkname exit winnow.trace.exit
+//go:nosplit
 func exit(f *frame) {
+	if f != last || f.parent == nil || !isCalm() || at[goroutine](f.thread.g).panic != f.panic || f.thread.g != running() {
+		exitAny(f)
+		return
+	}
+	put(exited)
+	put(0)
+	put(switched)
+	put(f.parent.id)
+	last, f.thread.current = f.parent, f.parent
+	free, f.next = f, free
+}
+
+func exitAny(f *frame) {
 	begin(f, exited)
 	if putUnwinding(f) {
 		flush() // the program may be about to die
@@ -241,28 +288,46 @@ func exit(f *frame) {
 }
 
 //go:linkname reached winnow.trace.reached
+//go:nosplit
 func reached(f *frame, node uint64) bool {
+	if f == last && isCalm() {
+		put(node + firstNode)
+		return true
+	}
 	begin(f, node+firstNode)
 	unlock()
 	return true
 }
 
 //go:linkname count winnow.trace.count
+//go:nosplit
 func count(f *frame, node, n uint64) {
+	if f == last && isCalm() {
+		put(node + firstNode)
+		put(change(node, n))
+		return
+	}
 	begin(f, node+firstNode)
-	put(n<<1 ^ uint64(int64(n)>>63))
+	put(change(node, n))
 	unlock()
 }
 
 // place reports an address with a size, or with a length and the size of an element.
 //
 //go:linkname place winnow.trace.place
+//go:nosplit
 func place(f *frame, node uint64, p unsafe.Pointer, size, element uintptr) {
-	begin(f, node+firstNode)
-	put(uint64(uintptr(p)))
+	calm := f == last && isCalm()
+	if calm {
+		put(node + firstNode)
+	} else {
+		begin(f, node+firstNode)
+	}
+	put(change(node, uint64(uintptr(p))))
 	put(uint64(size))
-	put(uint64(element))
-	unlock()
+	if put(uint64(element)); !calm {
+		unlock()
+	}
 }
 
 //go:linkname spawn winnow.trace.spawn

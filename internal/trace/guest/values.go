@@ -109,7 +109,7 @@ func show(text []byte, v reflect.Value, depth int) []byte {
 		return append(trim(text), ']')
 	case depth > 0 && kind == reflect.Struct && v.Type().PkgPath() != "reflect" && v.Type().PkgPath() != "sync":
 		text = append(text, '{')
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // the iterator allocates
 			text = append(show(text, v.Field(i), depth-1), ' ')
 		}
 		return append(trim(text), '}')
@@ -126,14 +126,26 @@ func trim(text []byte) []byte {
 	return text
 }
 
-// showString leaves out the path of the checkout, which differs between the versions that are compared.
+// withoutAddresses drops the digits of long hexadecimal numbers, as in a stack trace or from %p.
+func withoutAddresses(s string) string {
+	before, after, found := strings.Cut(s, "0x")
+	if !found {
+		return s
+	}
+	if rest := strings.TrimLeft(after, "0123456789abcdef"); len(after)-len(rest) >= 6 && len(after)-len(rest) <= 12 {
+		after = rest
+	}
+	return before + "0x" + withoutAddresses(after)
+}
+
+// showString leaves out addresses and the paths of the checkout and the binary, which differ between the versions that are compared.
 func showString(text []byte, s string) []byte {
 	const most = 4 << 10
 	length := len(s)
 	if length > most {
 		s = s[:most/2] + s[length-most/2:]
 	} else if root != "" {
-		s = strings.ReplaceAll(s, root, ".")
+		s = withoutAddresses(strings.ReplaceAll(strings.ReplaceAll(s, root, "."), home, "…"))
 		length = len(s)
 	}
 	if len(s) <= maxString {
