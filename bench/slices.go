@@ -70,7 +70,7 @@ func (b *bench) tracing() error {
 	var goTest, traced time.Duration
 	for range b.n {
 		var s sliced
-		out := b.command(b.winnow, "slice", "-json", "-kind=execution")
+		out := b.command(b.winnow, "slice", "-json", "-forward")
 		took, err := testTime(plain.command("go", "test", "-count=1"))
 		if err := errors.Join(err, json.Unmarshal(out.stdout, &s)); err != nil {
 			return fmt.Errorf("%w: %s", err, out.stderr)

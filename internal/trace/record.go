@@ -73,6 +73,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 		return nil, err
 	}
 	defer own.Close()
+	widen(own)
 	events, err := os.Open(pipe)
 	if err != nil {
 		return nil, err

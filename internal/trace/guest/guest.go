@@ -52,7 +52,7 @@ var (
 	root, home string // the folders of the module and of the binary
 
 	locked  atomic.Bool
-	buffer  [256 << 10]byte
+	buffer  [64 << 10]byte
 	used    int
 	last    *frame
 	numbers [1 << 12]uint64
@@ -153,14 +153,16 @@ func flush() {
 	used = 0
 }
 
-func put(n uint64) {
-	i := used
+func put(n uint64) { used = putAt(used, n) }
+
+// putAt returns where the number ends. The mask spares a bounds check.
+func putAt(i int, n uint64) int {
 	for ; n >= 0x80; n >>= 7 {
-		buffer[i] = byte(n) | 0x80
+		buffer[i&(len(buffer)-1)] = byte(n) | 0x80
 		i++
 	}
-	buffer[i] = byte(n)
-	used = i + 1
+	buffer[i&(len(buffer)-1)] = byte(n)
+	return i + 1
 }
 
 // change returns how a number differs from the node's last, which in a loop is much the same each time.
@@ -200,10 +202,7 @@ func enter(function uint64) *frame {
 		return enterAny(function)
 	}
 	free, f.thread, f.parent, f.panic = f.next, parent.thread, parent, at[goroutine](parent.thread.g).panic
-	put(entered)
-	put(function)
-	put(f.id)
-	put(parent.id)
+	used = putAt(putAt(putAt(putAt(used, entered), function), f.id), parent.id)
 	last, f.thread.current = f, f
 	return f
 }
@@ -269,10 +268,7 @@ func exit(f *frame) {
 		exitAny(f)
 		return
 	}
-	put(exited)
-	put(0)
-	put(switched)
-	put(f.parent.id)
+	used = putAt(putAt(putAt(putAt(used, exited), 0), switched), f.parent.id)
 	last, f.thread.current = f.parent, f.parent
 	free, f.next = f, free
 }
@@ -303,8 +299,7 @@ func reached(f *frame, node uint64) bool {
 //go:nosplit
 func count(f *frame, node, n uint64) {
 	if f == last && isCalm() {
-		put(node + firstNode)
-		put(change(node, n))
+		used = putAt(putAt(used, node+firstNode), change(node, n))
 		return
 	}
 	begin(f, node+firstNode)
@@ -317,17 +312,17 @@ func count(f *frame, node, n uint64) {
 //go:linkname place winnow.trace.place
 //go:nosplit
 func place(f *frame, node uint64, p unsafe.Pointer, size, element uintptr) {
-	calm := f == last && isCalm()
-	if calm {
-		put(node + firstNode)
-	} else {
-		begin(f, node+firstNode)
+	if f == last && isCalm() {
+		used = putAt(putAt(putAt(putAt(used, node+firstNode), change(node, uint64(uintptr(p)))), uint64(size)), uint64(element))
+		return
 	}
-	put(change(node, uint64(uintptr(p))))
-	put(uint64(size))
-	if put(uint64(element)); !calm {
-		unlock()
-	}
+	placeAny(f, node, p, size, element)
+}
+
+func placeAny(f *frame, node uint64, p unsafe.Pointer, size, element uintptr) {
+	begin(f, node+firstNode)
+	used = putAt(putAt(putAt(used, change(node, uint64(uintptr(p)))), uint64(size)), uint64(element))
+	unlock()
 }
 
 //go:linkname spawn winnow.trace.spawn

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package trace
+
+import "os"
+
+func widen(*os.File) {}
