@@ -25,6 +25,7 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] DIR [go test
   probes     time inside the test binaries, with probes and without
   mutants    mutants judged in the time of one edit and go test, from an empty store
   verdicts   whether go test agrees with the verdicts of a sample of mutants; they run unconfined
+  covers     time of winnow cover beside go test, both running every test
   slices     time and size of static slices from random lines, with an empty store
   tracing    time of a test with a trace and without; give a FILE:LINE in its package, then -run
   sequences  time to compare two traces of N million edges, beside GNU diff unless "alone" follows DIR
@@ -43,7 +44,7 @@ var measures = map[string]func(*bench) error{
 	"share": (*bench).share, "faults": (*bench).faults, "edits": (*bench).edits, "unchanged": (*bench).unchanged,
 	"first": (*bench).first, "probes": (*bench).probes, "generate": (*bench).generate, "std": (*bench).copyStandard,
 	"mutants": (*bench).mutants, "verdicts": (*bench).verdicts,
-	"slices": (*bench).staticSlices, "tracing": (*bench).tracing, "sequences": (*bench).sequences,
+	"covers": (*bench).covers, "slices": (*bench).staticSlices, "tracing": (*bench).tracing, "sequences": (*bench).sequences,
 }
 
 func main() {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"time"
 )
@@ -62,6 +63,32 @@ func (b *bench) probes() error {
 	return b.alternate(func(_ int, program string) (time.Duration, error) {
 		return testTime(b.command(program, "test", "-count=1", "-p=1"))
 	})
+}
+
+// covers has both sides run every test, first with their builds cached and then with the module's own to do.
+func (b *bench) covers() error {
+	for _, criterion := range []string{"condition", "all-uses"} {
+		for _, cached := range []bool{true, false} {
+			run := func(program string) time.Duration {
+				if program == "go" {
+					return b.command(program, "test", "-count=1").took
+				}
+				return b.command(program, "cover", "-count=1", "-criterion", criterion).took
+			}
+			run(b.winnow)
+			fmt.Printf("%s, builds cached: %t; ", criterion, cached)
+			if err := b.alternate(func(_ int, program string) (took time.Duration, err error) {
+				if cached {
+					return run(program), nil
+				}
+				err = b.unbuilt(func() error { took = run(program); return nil })
+				return took, err
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 var closing = regexp.MustCompile(`(?m)^ok\s+\S+\s+([\d.]+s)`)

@@ -51,6 +51,9 @@ altered. Verdicts are kept, so a second run does only what is new.
 	}
 }
 
+// defaultMemory is the most that one process with a mutant may use.
+const defaultMemory = 2 << 30
+
 type mutateFlags struct {
 	mutate.Options
 	asJSON, accept         bool
@@ -60,7 +63,7 @@ type mutateFlags struct {
 
 func parseMutate(words []string) (f mutateFlags, err error) {
 	boxed := true
-	f.Memory, f.least = 2<<30, -1
+	f.Memory, f.least = defaultMemory, -1
 	own := newFlags("mutate")
 	own.text(&f.Since, "since", "a git revision")
 	own.list(&f.Operators, "operators", "operators with commas between")

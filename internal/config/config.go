@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/winnow/winnow/internal/criteria"
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gotool"
 )
@@ -36,7 +38,8 @@ type Config struct {
 	Always  []*Tests  `toml:"always"`
 	Inputs  []*Inputs `toml:"inputs"`
 	Min     struct {
-		Mutate float64 `toml:"mutate"`
+		Mutate float64            `toml:"mutate"`
+		Cover  map[string]float64 `toml:"cover"` // by criterion
 	} `toml:"min"`
 }
 
@@ -121,6 +124,13 @@ func explain(bad *toml.DecodeError, data []byte) string {
 
 // prepare returns the first value that will not do, and why.
 func (c *Config) prepare(dir string) (value, problem string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Min.Cover)) {
+		if least := c.Min.Cover[name]; criteria.Named(name) == 0 {
+			return name, "min.cover has no criterion " + name + "; they are " + strings.Join(criteria.Names, ", ")
+		} else if !(least >= 0 && least <= 100) {
+			return name, "min.cover." + name + " is a percentage from 0 to 100"
+		}
+	}
 	if !(c.Min.Mutate >= 0 && c.Min.Mutate <= 100) {
 		return "mutate", "min.mutate is a percentage from 0 to 100"
 	}

@@ -36,10 +36,10 @@ func (l *Layout) Has(u source.Unit) bool {
 }
 
 // Profile returns the blocks, counted once if their statements are covered.
-func (l *Layout) Profile(covered map[source.Unit]bool) (all Profile) {
+func (l *Layout) Profile(covered map[source.Unit][]*record.Test) (all Profile) {
 	for _, p := range l.packages {
 		for i, b := range p.profile {
-			if covered[p.units[i]] {
+			if covered[p.units[i]] != nil {
 				b.Count = 1
 			}
 			all = append(all, b)
@@ -109,7 +109,7 @@ func layOut(ctx context.Context, tool *gotool.Tool, st *store.Store, p *source.P
 	}
 	type part struct {
 		*source.File
-		placed []placed
+		placed []Placed
 		err    error
 	}
 	files, err := p.Files()
@@ -117,7 +117,12 @@ func layOut(ctx context.Context, tool *gotool.Tool, st *store.Store, p *source.P
 	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b *source.File) int { return strings.Compare(a.Path, b.Path) }) {
 		parts = append(parts, &part{File: f})
 	}
-	source.Each(parts, func(f *part) { f.placed, f.err = place(ctx, tool, st, f.File) })
+	source.Each(parts, func(f *part) {
+		var directed bool
+		if f.placed, directed, f.err = Place(ctx, tool, st, f.File); directed {
+			f.err = fmt.Errorf("%s has line directives, which releases of Go cover differently", filepath.Base(f.Path))
+		}
+	})
 	all := &blocks{has: map[source.Unit]bool{}}
 	for _, f := range parts {
 		err = cmp.Or(err, f.err)
@@ -130,37 +135,39 @@ func layOut(ctx context.Context, tool *gotool.Tool, st *store.Store, p *source.P
 	return all, err
 }
 
-// A placed is a block with the first statement that runs when it does.
-type placed struct {
+// Placed is a block with the first statement that runs when it does.
+type Placed struct {
 	_ struct{} `cbor:",toarray"`
 	gotool.CoverBlock
 	First source.Stmt
 }
 
-func place(ctx context.Context, tool *gotool.Tool, st *store.Store, f *source.File) (blocks []placed, err error) {
+// Place returns a file's blocks. If it has line directives, their ranges cannot be relied on.
+func Place(ctx context.Context, tool *gotool.Tool, st *store.Store, f *source.File) (blocks []Placed, directed bool, err error) {
 	key := new(digest.Builder).Strings("cover blocks", source.Revision, tool.Env["GOVERSION"]).Sums(f.Content()).Sum()
 	if st.Get(key, &blocks) {
-		return blocks, nil
+		return blocks, false, nil
 	}
 	text, err := f.Read()
 	if err != nil {
-		return nil, err
-	} else if bytes.Contains(text, []byte("\n//line ")) || bytes.Contains(text, []byte("/*line ")) {
-		return nil, fmt.Errorf("%s has line directives, which releases of Go cover differently", filepath.Base(f.Path))
+		return nil, false, err
 	}
+	directed = bytes.Contains(text, []byte("\n//line ")) || bytes.Contains(text, []byte("/*line "))
 	found, err := tool.CoverBlocks(ctx, f.Path, text)
 	statements, errStatements := f.Statements()
 	if err = errors.Join(err, errStatements); err != nil {
-		return nil, err
+		return nil, directed, err
 	}
 	for _, b := range found {
 		i := sort.Search(len(statements), func(i int) bool { return statements[i].At.Start >= b.Counter })
 		if i == len(statements) {
-			return nil, fmt.Errorf("%s has no statement at %s", f.Path, b.Range)
+			return nil, directed, fmt.Errorf("%s has no statement at %s", f.Path, b.Range)
 		}
-		blocks = append(blocks, placed{CoverBlock: b, First: statements[i]})
+		blocks = append(blocks, Placed{CoverBlock: b, First: statements[i]})
 	}
-	slices.SortStableFunc(blocks, func(a, b placed) int { return cmp.Compare(a.Counter, b.Counter) })
-	st.Put(key, blocks)
-	return blocks, nil
+	slices.SortStableFunc(blocks, func(a, b Placed) int { return cmp.Compare(a.Counter, b.Counter) })
+	if !directed {
+		st.Put(key, blocks)
+	}
+	return blocks, directed, nil
 }

@@ -7,6 +7,8 @@ import (
 	"go/types"
 	"slices"
 
+	"golang.org/x/tools/go/types/typeutil"
+
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -25,13 +27,14 @@ type builder struct {
 	own       map[*types.Package]bool
 	named     []*types.Named
 
-	values  map[string][]*Func // the functions that are used as values, by signature
-	foreign map[string]bool    // signatures of function values that may come from a library
-	calls   []*Call
-	handed  []operand // what was put in a library's fields
-	lineIDs map[Line]int32
-	files   map[*token.File]*source.TypedFile
-	marked  map[*Node]*ast.Ident // criteria, by the name that they are for
+	values     map[string][]*Func // the functions that are used as values, by signature
+	foreign    map[string]bool    // signatures of function values that may come from a library
+	signatures typeutil.Map
+	calls      []*Call
+	handed     []operand // what was put in a library's fields
+	lineIDs    map[Line]int32
+	files      map[*token.File]*source.TypedFile
+	marked     map[*Node]*ast.Ident // criteria, by the name that they are for
 
 	methods      map[*types.Named]map[string]*types.Func
 	implementing map[*types.Interface][]*types.Named

@@ -3,6 +3,7 @@ package flow
 import (
 	"go/types"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/winnow/winnow/internal/source"
@@ -112,19 +113,11 @@ func (b *builder) methodsOf(t *types.Named) map[string]*types.Func {
 }
 
 // signatureKey is the same for any two signatures that could be of one function value.
-func signatureKey(t types.Type) string {
-	s, ok := core(t).(*types.Signature)
-	if !ok {
-		return ""
+func (b *builder) signatureKey(s *types.Signature) string {
+	if b.signatures.At(s) == nil {
+		b.signatures.Set(s, strconv.Itoa(b.signatures.Len()))
 	}
-	var key strings.Builder
-	for _, list := range []*types.Tuple{s.Params(), s.Results()} {
-		for v := range list.Variables() {
-			key.WriteString(types.TypeString(types.Unalias(v.Type()), nil) + ",")
-		}
-		key.WriteString(";")
-	}
-	return strings.NewReplacer("interface{}", "any", "uint8", "byte", "int32", "rune").Replace(key.String())
+	return b.signatures.At(s).(string)
 }
 
 // arityKey stands in for the key of a signature that has type parameters.
@@ -151,21 +144,21 @@ func isGeneric(t types.Type, depth int) bool {
 }
 
 // keysOf returns the keys under which a function value of a signature is listed, or those under which a call finds it.
-func keysOf(s *types.Signature, listed bool) []string {
+func (b *builder) keysOf(s *types.Signature, listed bool) []string {
 	switch generic := isGeneric(s, 0); {
 	case generic && listed:
 		return []string{"generic " + arityKey(s), "all " + arityKey(s)}
 	case generic:
 		return []string{"all " + arityKey(s)}
 	case listed:
-		return []string{signatureKey(s), "all " + arityKey(s)}
+		return []string{b.signatureKey(s), "all " + arityKey(s)}
 	}
-	return []string{signatureKey(s), "generic " + arityKey(s)}
+	return []string{b.signatureKey(s), "generic " + arityKey(s)}
 }
 
 func (b *builder) addValue(t types.Type, f *Func) {
 	if s, ok := core(t).(*types.Signature); ok {
-		for _, key := range keysOf(s, true) {
+		for _, key := range b.keysOf(s, true) {
 			b.values[key] = append(b.values[key], f)
 		}
 	}
@@ -197,7 +190,7 @@ func (b *builder) noteForeign(t types.Type) {
 			b.noteForeign(v.Type())
 		}
 	case *types.Signature:
-		if keys := keysOf(u, true); !b.foreign[keys[0]] {
+		if keys := b.keysOf(u, true); !b.foreign[keys[0]] {
 			b.foreign[keys[0]], b.foreign[keys[1]] = true, true
 			b.noteForeign(u.Params())
 			b.noteForeign(u.Results())
@@ -206,7 +199,7 @@ func (b *builder) noteForeign(t types.Type) {
 }
 
 func (b *builder) valuesOf(s *types.Signature) (found []*Func, foreign bool) {
-	for _, key := range keysOf(s, false) {
+	for _, key := range b.keysOf(s, false) {
 		found, foreign = append(found, b.values[key]...), foreign || b.foreign[key]
 	}
 	return distinct(found), foreign

@@ -114,8 +114,8 @@ func (l *lowering) node(op Op, v *value) *Node {
 	uses := slices.Clone(v.uses)
 	for _, load := range v.loads {
 		if load.calls != l.calls {
-			again := l.node(Load, nil)
-			again.At, again.Access, again.Def = load.At, load.Access, l.temp()
+			again := l.node(load.Op, nil)
+			again.At, again.Access, again.Reads, again.Def = load.At, load.Access, load.Reads, l.temp()
 			uses = append(uses, again.Def)
 		}
 	}

@@ -141,10 +141,23 @@ func (l *lowering) destination(e ast.Expr, late bool) destination {
 		d.place = &place{path: l.evaluate(e), own: append(r.mutable, World)}
 	case late && l.isRepeatable(e):
 		d.late = true
+	case l.lastCall > e.End() && l.leadsThroughMemory(e):
+		// A later call may change the way there, and the compiler takes the new one. Asking for the address would fix the old.
+		l.silently(func() { d.place = l.locate(e) })
 	default:
 		d.place = l.point(e)
 	}
 	return d
+}
+
+// leadsThroughMemory reports whether a place is found by way of a pointer or a slice that is itself in memory.
+func (l *lowering) leadsThroughMemory(e ast.Expr) (found bool) {
+	ast.Inspect(e, func(n ast.Node) bool {
+		inner, ok := n.(ast.Expr)
+		found = found || ok && inner != e && l.isInMemory(inner) && !isAggregate(l.info.TypeOf(inner))
+		return !found
+	})
+	return found
 }
 
 // isRepeatable reports whether an expression can be written again on the same line, and evaluated again to no effect.

@@ -10,7 +10,10 @@ import (
 func Matcher(pattern, dir string) func(*Package) bool {
 	byFolder := pattern == "." || pattern == ".." || strings.HasPrefix(pattern, "./") || strings.HasPrefix(pattern, "../")
 	if byFolder {
-		pattern = filepath.ToSlash(filepath.Join(dir, pattern))
+		pattern = filepath.Join(dir, pattern)
+	}
+	if byFolder = filepath.IsAbs(pattern); byFolder {
+		pattern = filepath.ToSlash(pattern)
 	}
 	text := regexp.QuoteMeta(pattern)
 	if base, ok := strings.CutSuffix(text, `/\.\.\.`); ok {

@@ -43,7 +43,8 @@ func (r *run) build(ctx context.Context, orders []order, probes bool) {
 		return
 	}
 	overlay := rewrite.NewOverlay(dir, rewrite.Options{
-		Probes: probes, Statements: r.scope != nil, Race: r.Args.BuildFlag("race") == "true", Quiet: !r.Args.Verbose && !r.Args.JSON,
+		Probes: probes, Statements: r.covers(), Finer: r.finer,
+		Race: r.Args.BuildFlag("race") == "true", Quiet: !r.Args.Verbose && !r.Args.JSON,
 	})
 	errs := map[*source.Package]*error{}
 	for _, o := range orders {

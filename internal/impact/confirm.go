@@ -126,7 +126,10 @@ func (e *execution) settle(result *runner.Result) {
 		}
 		// Something that the record does not show made the difference, so it holds only for this very source.
 		// The statements that it has are those of the run that failed.
-		if r.Verdict, r.Elapsed, r.Covers = got.Verdict, got.Elapsed, nil; r.Units != nil {
+		if s.finer == nil {
+			r.Covers = nil
+		}
+		if r.Verdict, r.Elapsed = got.Verdict, got.Elapsed; r.Units != nil {
 			r.Depend(s.program().SourceUnit())
 		}
 		if !t.isMain() || !overturned { // a test's crash fails the binary too

@@ -60,7 +60,10 @@ func (s *suite) covering() (records []*record.Test, known bool) {
 // settleCoverage selects the tests that must run for coverage to be known. The parallel ones that may be
 // the only ones left to run a statement wait until nothing else is selected.
 func (s *suite) settleCoverage() {
-	if s.layout == nil {
+	wanted := func(source.Unit) bool { return true }
+	if s.layout != nil {
+		wanted = s.layout.Has
+	} else if s.finer == nil {
 		return
 	}
 	for _, t := range s.tests {
@@ -78,7 +81,7 @@ func (s *suite) settleCoverage() {
 		return
 	}
 	records, _ := s.covering()
-	_, doubtful := record.Covered(records, s.layout.Has)
+	_, doubtful := record.Covered(records, wanted)
 	for _, r := range doubtful {
 		t := s.byName[r.Name]
 		t.selected, t.reason = true, because("it may cover code that it was recorded beside another test as running")

@@ -173,7 +173,7 @@ func (e *execution) observe(ctx context.Context, b binary, aside []*test) (seen 
 	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
 	s, began := e.suite, time.Now()
 	probes := record.NewProbes(s.program())
-	probes.Statements = s.scope != nil
+	probes.Statements, probes.Finer = s.covers(), s.finer
 	plan := probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()}
 	wait, job := e.runAside(ctx, b, plan, aside), e.job(b, aside...)
 	var stop func()
@@ -222,7 +222,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name], t.spare}
 		// A valid record that passed again stays, so that whoever relies on its version still can.
 		keep := t.record != nil && t.record.Passed() && got.Verdict == t.record.Verdict && !t.stale &&
-			(s.scope == nil || !t.record.Parallel) // its claims on statements go with those of the tests beside it
+			(!s.covers() || !t.record.Parallel) // its claims on statements go with those of the tests beside it
 		if t.fresh = t.fresh || !keep; keep {
 			records[t.name] = t.record
 			continue

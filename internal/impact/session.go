@@ -28,6 +28,7 @@ import (
 	"github.com/winnow/winnow/internal/coverage"
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/record"
 	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/shard"
@@ -48,6 +49,9 @@ type Options struct {
 	// Detailed has every test reported by its events, even where go test would not show them or must do the whole run.
 	Detailed bool
 	Plain    string // if not empty, why it must
+
+	// Refine, if set, has the records hold the statements that each test ran, and what some finer probes saw. Its key says which those are.
+	Refine func(*Session) (finer map[string]*probe.Finer, key digest.Sum, err error)
 }
 
 // A Session is one command's view of the tests that it names, with what to do about each decided.
@@ -61,6 +65,7 @@ type Session struct {
 	filter  *runner.Filter
 	configs map[string]*config.Config // by the folder of a module
 	scope   *coverage.Scope           // nil without coverage
+	finer   map[string]*probe.Finer   // nil without Refine
 	build   digest.Sum                // of the toolchain and the build flags
 	suites  []*suite
 	checks  sync.Map // *source.Package to *check
@@ -90,6 +95,13 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 	s.inputs = record.NewInputs(s.Tree, s.Args)
 	s.build = new(digest.Builder).Strings(source.Revision, s.Args.Vet).Sums(s.Tool.Target()).Strings(s.Args.Build...).Sum()
 	run := new(digest.Builder).Strings("records", record.Format, s.Args.CoverMode).Sums(s.build).Strings(s.Args.Shape...)
+	if s.Refine != nil {
+		var key digest.Sum
+		if s.finer, key, err = s.Refine(s); err != nil {
+			return nil, err
+		}
+		run.Sums(key)
+	}
 	for _, name := range runtimeSettings {
 		run.Strings(os.Getenv(name))
 	}
@@ -116,6 +128,19 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 		s.audit()
 	}
 	return s, context.Cause(ctx)
+}
+
+// OpenFor opens a session for a command that cannot leave its job to go test.
+func OpenFor(ctx context.Context, command string, o Options) (*Session, error) {
+	s, err := Open(ctx, o)
+	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
+		return nil, refusal
+	} else if over, ok := errors.AsType[*HandOver](err); ok {
+		return nil, fmt.Errorf("%s cannot work here: %w", command, over)
+	} else if err != nil {
+		return nil, err
+	}
+	return s, s.Missing()
 }
 
 func load(ctx context.Context, o Options) (*Session, error) {
@@ -147,6 +172,9 @@ func load(ctx context.Context, o Options) (*Session, error) {
 	_, err = remarks.WriteTo(s.Stderr)
 	return s, err
 }
+
+// covers reports whether statements have probes.
+func (s *Session) covers() bool { return s.scope != nil || s.finer != nil }
 
 // Config returns the settings of the current folder's module.
 func (s *Session) Config() *config.Config {

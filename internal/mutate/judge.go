@@ -67,7 +67,7 @@ func (e *engine) judge(ctx context.Context, m *target) error {
 			attempts = append(attempts, t.begin(m))
 		}
 	}
-	open, over := slices.Clone(attempts), false
+	open, over := slices.Clone(attempts), e.Weak
 	for allowance := firstAllowance; len(open) > 0 && !over; allowance *= 4 {
 		for _, a := range open {
 			if over {
@@ -82,6 +82,7 @@ func (e *engine) judge(ctx context.Context, m *target) error {
 		open = slices.DeleteFunc(open, func(a *attempt) bool { return a.trial.Exhausted })
 	}
 	for _, a := range attempts {
+		a.trial.Exhausted = a.trial.Exhausted || e.Weak
 		a.commit()
 	}
 	return nil

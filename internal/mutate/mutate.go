@@ -29,7 +29,6 @@ import (
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/record"
-	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/shard"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
@@ -49,6 +48,7 @@ type Options struct {
 
 	DryRun   bool // list the mutants and run nothing
 	Matrix   bool // find every killer
+	Weak     bool // find only the tests in which each mutant changes a value
 	Unboxed  bool // without the sandbox
 	Memory   int64
 	Progress func(Progress)
@@ -131,15 +131,8 @@ func (e *engine) open(ctx context.Context) error {
 		e.Tests = []string{wholeModule}
 	}
 	var err error
-	e.session, err = impact.Open(ctx, impact.Options{Dir: e.Dir, Words: asked.For(slices.Concat(patterns, e.Tests), "-cover=false"), Store: e.store, Stderr: e.Stderr})
-	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
-		return refusal
-	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
-		return fmt.Errorf("mutate cannot work here: %w", over)
-	} else if err != nil {
-		return err
-	}
-	if err := e.session.Missing(); err != nil {
+	e.session, err = impact.OpenFor(ctx, "mutate", impact.Options{Dir: e.Dir, Words: asked.For(slices.Concat(patterns, e.Tests), "-cover=false"), Store: e.store, Stderr: e.Stderr})
+	if err != nil {
 		return err
 	}
 	args := *e.session.Args
@@ -182,12 +175,10 @@ func (e *engine) record(ctx context.Context) error {
 		return mutated[p] || p.HasTests() && slices.ContainsFunc(p.Linked(), func(q *source.Package) bool { return mutated[q] })
 	})
 	e.Progress(Progress{Task: "running the tests without mutants"})
-	var broken unbuilt
-	e.session.Run(ctx, &broken)
-	if err := context.Cause(ctx); err != nil {
+	if _, err := e.session.RunQuietly(ctx); ctx.Err() != nil {
 		return err
-	} else if len(broken) > 0 {
-		return fmt.Errorf("go test cannot build %s; fix that first, or choose other tests with -tests", strings.Join(broken, ", "))
+	} else if err != nil {
+		return fmt.Errorf("%w; fix that first, or choose other tests with -tests", err)
 	}
 	e.inputs = record.NewInputs(e.session.Tree, e.session.Args)
 	for _, records := range e.session.Records() {
@@ -206,19 +197,6 @@ func (e *engine) record(ctx context.Context) error {
 	}
 	return nil
 }
-
-// unbuilt collects from a run the packages that go test could not build.
-type unbuilt []string
-
-func (u *unbuilt) Events(pkg string, events []runner.Event) {
-	if slices.ContainsFunc(events, func(e runner.Event) bool {
-		return e.Kind == runner.Verbatim && (strings.Contains(e.Output, " [build failed]") || strings.Contains(e.Output, " [setup failed]"))
-	}) {
-		*u = append(*u, pkg)
-	}
-}
-
-func (*unbuilt) Done(string) {}
 
 // saveEvery bounds what a run loses if it is killed outright.
 const saveEvery = 10 * time.Second

@@ -56,11 +56,12 @@ const (
 // A Result is a mutant with its verdict.
 type Result struct {
 	*mutant.Mutant
-	Order     int // among its package's
-	Status    Status
-	Infected  bool    // some test saw it change a value, which is a weak kill
-	ReachedBy []*Test // for a mutant without a switch, the tests that use its declaration
-	KilledBy  []*Test
+	Order      int // among its package's
+	Status     Status
+	Infected   bool    // some test saw it change a value, which is a weak kill
+	ReachedBy  []*Test // for a mutant without a switch, the tests that use its declaration
+	KilledBy   []*Test
+	InfectedBy []*Test `json:"-" cbor:"-"`
 }
 
 // Lives reports whether the tests let the mutant through, and nobody has accepted that.
@@ -199,9 +200,8 @@ func (e *engine) resultOf(m *target, name func(*tester, *test) *Test) *Result {
 		for _, one := range reached {
 			r.Status, r.ReachedBy = max(r.Status, Survived), append(r.ReachedBy, name(t, one))
 		}
-		for range t.each(tr.Infected) {
-			r.Infected = true
-			break
+		for one := range t.each(tr.Infected) {
+			r.Infected, r.InfectedBy = true, append(r.InfectedBy, name(t, one))
 		}
 		for _, one := range tr.killers() {
 			if r.KilledBy = append(r.KilledBy, name(t, one)); r.Status < Killed && tr.Timeout {

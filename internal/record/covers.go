@@ -3,6 +3,8 @@ package record
 import (
 	"slices"
 
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -42,8 +44,15 @@ func (o *observer) noteCovers(records map[*owner]*Test) {
 				continue
 			}
 			statements, _ := f.Statements() // they were read for the build
-			s := statements[hit.Index-len(f.Probes)]
-			switch d, u := f.Declarations[s.Decl], StatementUnit(f.File, s); {
+			var d *source.Declaration
+			var u source.Unit
+			if number := hit.Index - len(f.Probes); number < len(statements) {
+				d, u = f.Declarations[statements[number].Decl], StatementUnit(f.File, statements[number])
+			} else {
+				flag := o.Finer[f.Path].Flags[number-len(statements)]
+				d, u = f.Declarations[flag.Decl], FlagUnit(f.File, flag)
+			}
+			switch {
 			case !w.Shared:
 				claim(u, o.ownersOf(i, nil)[0])
 			case len(entered[d]) > 0:
@@ -57,7 +66,7 @@ func (o *observer) noteCovers(records map[*owner]*Test) {
 	undivided := len(o.trace.Runs) == 0 && slices.ContainsFunc(o.start.sites, func(s site) bool { return s.in.Key == "TestMain" })
 	for _, r := range records {
 		// Whether go test counts what a child runs depends on the child's environment, and on how it ends.
-		if r != nil && !r.StartsSelf && !undivided {
+		if r != nil && (!r.StartsSelf && !undivided || o.Finer != nil) {
 			// What a subtest covers is not told apart.
 			r.Covers, r.Frame, r.Subtests = bitmapOf(ids[r]), nil, nil
 		}
@@ -69,35 +78,52 @@ func StatementUnit(f *source.File, s source.Stmt) source.Unit {
 	return source.Unit{Kind: CoverUnit, Scope: f.Scope, Name: f.Declarations[s.Decl].Key, Hash: s.Path}
 }
 
-// Covered returns the statements that some tests are known to run. Doubtful are the tests that may run others
-// that are wanted, and must run again to settle it.
-func Covered(tests []*Test, wanted func(source.Unit) bool) (covered map[source.Unit]bool, doubtful []*Test) {
+// FlagUnit does the same for a finer probe. Such a record depends on the whole of each function that it entered.
+func FlagUnit(f *source.File, flag probe.Flag) source.Unit {
+	return source.Unit{Kind: CoverUnit, Scope: f.Scope, Name: f.Declarations[flag.Decl].Key, Hash: digest.Sum(flag.Number)}
+}
+
+// Covered returns the statements that some tests are known to run, each with those that may have. Doubtful are the
+// tests that may run others that are wanted, and must run again to settle it.
+func Covered(tests []*Test, wanted func(source.Unit) bool) (covered map[source.Unit][]*Test, doubtful []*Test) {
+	byID := map[*Suite][][]*Test{}
+	for _, t := range tests {
+		if byID[t.Suite] == nil {
+			byID[t.Suite] = make([][]*Test, len(t.Suite.Units))
+		}
+		by := byID[t.Suite]
+		t.Covers.Iterate(func(id uint32) bool {
+			by[id] = append(by[id], t)
+			return true
+		})
+	}
 	type claim struct {
 		source.Unit
 		run int64
 	}
-	covered = map[source.Unit]bool{}
+	covered = map[source.Unit][]*Test{}
 	claims := map[claim][]*Test{}
-	for _, t := range tests {
-		t.Covers.Iterate(func(id uint32) bool {
-			if u := t.Suite.Units[id]; u.Part == 0 {
-				covered[u] = true
+	for suite, lists := range byID {
+		for id, by := range lists {
+			if u := suite.Units[id]; u.Part == 0 && by != nil {
+				covered[u] = append(covered[u], by...)
 			} else {
-				claims[claim{u, t.Ran}] = append(claims[claim{u, t.Ran}], t)
+				for _, t := range by {
+					claims[claim{u, t.Ran}] = append(claims[claim{u, t.Ran}], t)
+				}
 			}
-			return true
-		})
+		}
 	}
 	plain := func(c claim) source.Unit { c.Part = 0; return c.Unit }
 	for c, by := range claims {
 		if len(by) == int(c.Part) {
-			covered[plain(c)] = true
+			covered[plain(c)] = append(covered[plain(c)], by...)
 		}
 	}
 	inDoubt := map[*Test]bool{}
 	for c, by := range claims {
 		for _, t := range by {
-			inDoubt[t] = inDoubt[t] || !covered[plain(c)] && wanted(plain(c))
+			inDoubt[t] = inDoubt[t] || covered[plain(c)] == nil && wanted(plain(c))
 		}
 	}
 	return covered, slices.DeleteFunc(slices.Clone(tests), func(t *Test) bool { return !inDoubt[t] })

@@ -7,7 +7,8 @@ import (
 
 // Probes knows what the probes of one binary stand for.
 type Probes struct {
-	Statements bool // they have probes too
+	Statements bool                    // they have probes too
+	Finer      map[string]*probe.Finer // with those, by path; not nil if every child's probes count
 
 	program   *source.Program
 	files     map[uint64]*probedFile

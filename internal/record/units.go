@@ -37,6 +37,7 @@ type account struct {
 	ids     []uint32
 	roots   []*source.Symbol
 	decls   source.Set // those with code or positions that it depends on
+	wholes  source.Set // those whose finer probes it depends on
 	reads   map[string]bool
 	effects source.Effect
 	unseen  string
@@ -112,7 +113,7 @@ func (o *observer) finish() {
 func unobserved(name string) string { return "it uses " + name + ", whose inputs winnow cannot see" }
 
 func (l *ledger) open() *account {
-	return &account{ledger: l, decls: source.Set{}, reads: map[string]bool{}}
+	return &account{ledger: l, decls: source.Set{}, wholes: source.Set{}, reads: map[string]bool{}}
 }
 
 func (l *ledger) intern(u source.Unit) uint32 {
@@ -136,6 +137,13 @@ func (a *account) site(s site) {
 		a.blocks[s.Block] = id
 	}
 	a.ids = append(a.ids, id)
+	if finer := a.Finer[s.in.File.Path]; finer != nil && len(finer.Flags) > 0 && !a.wholes[s.in] {
+		a.wholes[s.in] = true
+		a.add(s.in.WholeUnit())
+		for _, code := range s.in.Pieces() {
+			a.roots = append(a.roots, a.program.Facts(s.in, code).Symbols...)
+		}
+	}
 	a.code(s.in, &s.Code, true)
 	a.declaration(s.in)
 }

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,15 @@ import (
 // the flag, it calls a function that the detector leaves alone.
 func instrument(b *Buffer, f *source.File, omitted omissions, options Options) {
 	flags := flagsOf(f)
+	finer := func(closing bool) {
+		for _, in := range cmp.Or(options.Finer[f.Path], new(probe.Finer)).Insertions {
+			if in.Closing == closing {
+				b.Insert(in.At, in.Text)
+			}
+		}
+	}
+	finer(true)
+	defer finer(false)
 	live := make([]bool, len(f.Probes))
 	for _, d := range f.Declarations {
 		if omitted[d] {
@@ -87,7 +97,7 @@ func (o Options) probesOf(f *source.File) ([]source.Probe, error) {
 	return probes, err
 }
 
-func flagsOf(f *source.File) string { return fmt.Sprintf("_winnow%08x", uint32(f.ID)) }
+func flagsOf(f *source.File) string { return probe.Prefix(f.ID) }
 
 // localName names a function of the guest in a file. A package and its internal tests each declare their own.
 func localName(function string, f *source.File) string {
@@ -124,7 +134,11 @@ func companion(files []*source.File, options Options) (name string, text []byte)
 	}
 	for _, f := range files {
 		probes, _ := options.probesOf(f) // the overlay has read them
-		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), len(probes))
+		count := len(probes)
+		if finer := options.Finer[f.Path]; finer != nil {
+			text, count = append(text, finer.Source(f.ID, count)...), count+len(finer.Flags)
+		}
+		text = fmt.Appendf(text, "var %s [%d]bool\n", flagsOf(f), count)
 		if options.Race {
 			text = fmt.Appendf(text, "//go:norace\nfunc %[1]shit(i int) { if !%[1]s[i] { %[1]s[i] = true } }\n", flagsOf(f))
 		}

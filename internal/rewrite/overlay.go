@@ -24,6 +24,8 @@ type Options struct {
 
 	Statements bool // with probes: give one to each statement as well, numbered after the others
 
+	Finer map[string]*probe.Finer // with those: more probes, by the path of a file
+
 	// Edit, if set, makes a command's own changes to a file, after the probes are queued.
 	Edit func(f *source.File, text []byte, b *Buffer)
 

@@ -151,7 +151,7 @@ func TestDynamicWithinStatic(t *testing.T) {
 func TestRelevantSlices(t *testing.T) {
 	dir, texts := t.TempDir(), map[string][]string{}
 	must(0, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module m\n\ngo 1.26\n"), 0o666))
-	for seed := range *programs {
+	for seed := 24; seed < 24+*programs; seed++ {
 		name := fmt.Sprint("p", seed)
 		texts[name] = generate(uint64(seed))
 		must(0, os.Mkdir(filepath.Join(dir, name), 0o777))

@@ -1,0 +1,183 @@
+package cover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/winnow/winnow/internal/criteria"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/mutate"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// mutants has the report's tests meet the mutants of its files. It yields each with a function that gives the positions of tests.
+func (r *Report) mutants(ctx context.Context, o Options, st *store.Store, each func(*File, *mutate.Result, func([]*mutate.Test) *roaring.Bitmap)) error {
+	files, positions, asked := map[string]*File{}, map[mutate.Test]uint32{}, gotool.ParseArgs("", o.Words)
+	var packages []string
+	for _, f := range r.Files {
+		files[f.Path], packages = f, append(packages, f.Package)
+	}
+	for i, t := range r.Tests {
+		positions[mutate.Test{Package: t.Package, Name: t.Name}], o.Mutants.Tests = uint32(i), append(o.Mutants.Tests, t.Package)
+	}
+	if asked.Patterns = []string{"."}; packages == nil {
+		return nil
+	}
+	o.Mutants.Dir, o.Mutants.Since, o.Mutants.Words = o.Dir, o.Since, asked.For(slices.Compact(packages))
+	o.Mutants.Tests = slices.Compact(append(o.Mutants.Tests, packages[0]))
+	found, err := mutate.Run(ctx, o.Mutants, st)
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	for f, m := range found.Results {
+		each(files[f.Path], m, func(tests []*mutate.Test) *roaring.Bitmap {
+			set := roaring.New()
+			for _, t := range tests {
+				if position, known := positions[*t]; known && (o.Packages != nil || t.Package == f.Package) {
+					set.Add(position)
+				}
+			}
+			return set
+		})
+	}
+	return nil
+}
+
+func (m *measurement) addMutants(ctx context.Context) error {
+	m.Mutants.Weak = true
+	return m.mutants(ctx, m.Options, m.store, func(f *File, r *mutate.Result, positions func([]*mutate.Test) *roaring.Bitmap) {
+		f.Items = append(f.Items, &Item{criteria.Requirement{
+			Criteria: criteria.WeakMutation, Line: r.Line, Column: r.Column, From: r.EndLine,
+			Advice: fmt.Sprintf("%s mutant %s never made a difference here; winnow mutate -show prints it", r.Operator, r.ID),
+		}, r.Decls[0], 1, positions(r.InfectedBy)})
+	})
+}
+
+// Power is how well a criterion's tests would find faults, as a mean over the mutants that any test kills.
+//
+// A requirement's subdomain is the tests that meet it. The three measures are Frankl and Weyuker's (1993).
+type Power struct {
+	Criterion  string
+	Subdomains int
+	M1         float64 // the chance of a kill by one test from the best subdomain
+	M2         float64 // by one from each
+	M3         float64 // by as many from each as gives all the criteria the same number of draws
+
+	Size   float64 // of a suite that meets what all the tests do, and from which none can be dropped
+	Kills  float64 // such a suite's share of the faults
+	Random float64 // that of as many tests, drawn at random
+}
+
+// suites is how many adequate suites are drawn for each criterion.
+const suites = 30
+
+// Powers finds every killer of the mutants, and rates the report's criteria by them. It also returns the number of faults.
+func (r *Report) Powers(ctx context.Context, o Options, st *store.Store) (powers []Power, _ int, _ error) {
+	var faults []*roaring.Bitmap
+	o.Mutants.Matrix = true
+	if err := r.mutants(ctx, o, st, func(_ *File, m *mutate.Result, positions func([]*mutate.Test) *roaring.Bitmap) {
+		if killers := positions(m.KilledBy); !killers.IsEmpty() {
+			faults = append(faults, killers)
+		}
+	}); err != nil {
+		return nil, 0, err
+	} else if faults == nil {
+		return nil, 0, errors.New("the tests kill no mutant, so there are no faults to rate the criteria by")
+	}
+	var all [][]*roaring.Bitmap
+	domain, most := roaring.FastOr(faults...), 0
+	for i, t := range r.Tests {
+		if t.Name != "TestMain" {
+			domain.AddInt(i)
+		}
+	}
+	for criterion := range r.Criteria.Each {
+		var subdomains []*roaring.Bitmap
+		for _, item := range r.Each(criterion) {
+			if by := roaring.And(item.By, domain); !by.IsEmpty() {
+				subdomains = append(subdomains, by)
+			}
+		}
+		all, most = append(all, subdomains), max(most, len(subdomains))
+	}
+	for _, name := range r.Criteria.Each {
+		p := rate(all[len(powers)], faults, domain.ToArray(), most)
+		p.Criterion, powers = name, append(powers, p)
+	}
+	return powers, len(faults), nil
+}
+
+// A group is equal sets of tests.
+type group struct {
+	*roaring.Bitmap
+	times float64
+}
+
+func grouped(sets []*roaring.Bitmap) (groups []*group) {
+	known := map[string]*group{}
+	for _, set := range sets {
+		key := fmt.Sprint(set.ToArray())
+		if known[key] == nil {
+			known[key] = &group{Bitmap: set}
+			groups = append(groups, known[key])
+		}
+		known[key].times++
+	}
+	return groups
+}
+
+func rate(subdomains, faults []*roaring.Bitmap, tests []uint32, draws int) Power {
+	p, distinct, random := Power{Subdomains: len(subdomains)}, grouped(subdomains), rand.New(rand.NewPCG(1, 0)) //nolint:gosec // it must repeat
+	var drawn []*roaring.Bitmap
+	for range suites {
+		drawn = append(drawn, adequate(distinct, tests, random))
+		p.Size += float64(drawn[len(drawn)-1].GetCardinality()) / suites
+	}
+	for _, fault := range grouped(faults) {
+		best, miss, share := 0.0, 1.0, fault.times/float64(len(faults))
+		for _, d := range distinct {
+			chance := float64(d.AndCardinality(fault.Bitmap)) / float64(d.GetCardinality())
+			best, miss = max(best, chance), miss*math.Pow(1-chance, d.times)
+		}
+		p.M1, p.M2, p.M3 = p.M1+share*best, p.M2+share*(1-miss), p.M3+share*(1-math.Pow(miss, float64(draws)/float64(max(len(subdomains), 1))))
+		for _, suite := range drawn {
+			if suite.Intersects(fault.Bitmap) {
+				p.Kills += share / suites
+			}
+			miss = 1
+			for i := range int(suite.GetCardinality()) {
+				miss *= max(1-float64(fault.GetCardinality())/float64(len(tests)-i), 0)
+			}
+			p.Random += share * (1 - miss) / suites
+		}
+	}
+	return p
+}
+
+// adequate drops tests in a random order, keeping each that is the last of some subdomain.
+func adequate(subdomains []*group, tests []uint32, random *rand.Rand) *roaring.Bitmap {
+	left, meets, kept := make([]uint64, len(subdomains)), map[uint32][]int{}, roaring.New()
+	for i, d := range subdomains {
+		left[i] = d.GetCardinality()
+		for _, test := range d.ToArray() {
+			meets[test] = append(meets[test], i)
+		}
+	}
+	for _, k := range random.Perm(len(tests)) {
+		if slices.ContainsFunc(meets[tests[k]], func(i int) bool { return left[i] == 1 }) {
+			kept.Add(tests[k])
+			continue
+		}
+		for _, i := range meets[tests[k]] {
+			left[i]--
+		}
+	}
+	return kept
+}
