@@ -104,7 +104,7 @@ func parseCover(words []string) (f coverFlags, err error) {
 	default:
 		f.shown = cmp.Or(f.shown, criteria.Branch)
 	}
-	if f.Criteria = f.shown; f.lcov+f.cobertura != "" {
+	if f.Criteria, f.Lines = f.shown, f.line.Path+f.lcov+f.cobertura != ""; f.lcov+f.cobertura != "" {
 		f.Criteria |= criteria.Branch
 	}
 	return f, err

@@ -32,6 +32,7 @@ type Options struct {
 	Words    []string // go test's flags, and the packages whose tests run
 	Packages []string // patterns for those to measure, by all these tests; none for each by its own
 	Criteria criteria.Set
+	Lines    bool // also find the tests that reach each line
 	K        int
 	Since    string
 
@@ -154,6 +155,7 @@ type measurement struct {
 // Run measures the criteria.
 func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 	m := &measurement{Options: o, Report: &Report{Criteria: o.Criteria}, store: st, by: map[source.Unit]*roaring.Bitmap{}}
+	m.Lines = o.Lines || o.Criteria&criteria.Statement != 0
 	switch asked := gotool.ParseArgs("", o.Words); {
 	case asked.Unknown != "":
 		return nil, fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", asked.Unknown)

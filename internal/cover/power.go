@@ -109,7 +109,8 @@ func (r *Report) Powers(ctx context.Context, o Options, st *store.Store) (powers
 	}
 	for _, name := range r.Criteria.Each {
 		p := rate(all[len(powers)], faults, domain.ToArray(), most)
-		p.Criterion, powers = name, append(powers, p)
+		p.Criterion = name
+		powers = append(powers, p)
 	}
 	return powers, len(faults), nil
 }

@@ -102,9 +102,10 @@ func (m *measurement) refiner(ctx context.Context) func(*impact.Session) (map[st
 		}
 		for _, f := range m.Files {
 			if f.found = found[f.source.Package][filepath.Base(f.Path)]; f.found != nil {
-				finer[f.Path] = &f.found.Finer
+				finer[f.Path], f.found.Finer.Alone = &f.found.Finer, !m.Lines
 			}
 		}
+		key.Strings(fmt.Sprint(m.Lines))
 		// A test's own package is always among those with probes. Others count only if they were asked for.
 		for _, p := range m.measured {
 			if m.Packages != nil {
@@ -133,9 +134,12 @@ func (m *measurement) gather(ctx context.Context) error {
 		}
 	})
 	for _, f := range m.Files {
-		statements, err := f.source.Statements()
-		if err = cmp.Or(*errs[f], err); err != nil {
-			return err
+		var statements []source.Stmt
+		if m.Lines && *errs[f] == nil {
+			statements, *errs[f] = f.source.Statements()
+		}
+		if *errs[f] != nil {
+			return *errs[f]
 		}
 		f.starts = []int{0}
 		for line := range bytes.Lines(f.text) {

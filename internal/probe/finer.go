@@ -10,6 +10,7 @@ type Finer struct {
 	Insertions []Insertion
 	Flags      []Flag
 	Keys       []uint64 // sorted in stretches, which [Find] searches
+	Alone      bool     // the file's statements need none
 }
 
 // An Insertion is text to put at an offset.

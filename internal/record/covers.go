@@ -43,7 +43,10 @@ func (o *observer) noteCovers(records map[*owner]*Test) {
 			if hit.Index < len(f.Probes) {
 				continue
 			}
-			statements, _ := f.Statements() // they were read for the build
+			var statements []source.Stmt
+			if finer := o.Finer[f.Path]; finer == nil || !finer.Alone {
+				statements, _ = f.Statements() // they were read for the build
+			}
 			var d *source.Declaration
 			var u source.Unit
 			if number := hit.Index - len(f.Probes); number < len(statements) {

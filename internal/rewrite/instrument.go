@@ -86,7 +86,7 @@ func instrument(b *Buffer, f *source.File, omitted omissions, options Options) {
 }
 
 func (o Options) probesOf(f *source.File) ([]source.Probe, error) {
-	if !o.Probes || !o.Statements {
+	if finer := o.Finer[f.Path]; !o.Probes || !o.Statements || finer != nil && finer.Alone {
 		return f.Probes, nil
 	}
 	statements, err := f.Statements()
