@@ -3,7 +3,6 @@ package sandbox
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -15,6 +14,9 @@ const (
 	overProcesses = "winnow: killed for starting too many processes"
 )
 
+// runtimeStarved is how Go's runtime dies where it does not check that it got the memory that it asked for.
+const runtimeStarved = `SIGSEGV.*\nPC=.* addr=0x[0-9a-f]{1,4}\n\ngoroutine 0 .*\nruntime\.`
+
 const maxProcesses = 1000
 
 // Refused says what the sandbox refused, judging by a failed test's output. It is empty if nothing points there.
@@ -24,7 +26,7 @@ func (b *Box) Refused(output string) string {
 		applies            bool
 		sign, what, remedy string
 	}{
-		{b.Memory > 0, overMemory + `|out of memory|cannot allocate memory|ThreadSanitizer.* failed to allocate|pthread_create failed`,
+		{b.Memory > 0, overMemory + `|out of memory|cannot allocate memory|ThreadSanitizer.* failed to allocate|pthread_create failed|` + runtimeStarved,
 			"more than " + humanize.IBytes(uint64(b.Memory)) + " of memory", "-memory raises the cap"},
 		{true, overProcesses,
 			fmt.Sprintf("more than %d processes at once", maxProcesses), "start fewer"},
@@ -45,13 +47,13 @@ func (b *Box) Refused(output string) string {
 		{b.Level == landlocked, `permission denied`,
 			"a write outside its copy of the module, $HOME and $TMPDIR", turnOff},
 	}
-	lines := strings.Split(output, "\n")
 	for _, r := range refusals {
 		if !r.applies {
 			continue
 		}
-		if i := slices.IndexFunc(lines, regexp.MustCompile("(?i)"+r.sign).MatchString); i >= 0 {
-			return fmt.Sprintf("The sandbox refused %s (%q); %s.", r.what, strings.TrimSpace(lines[i]), r.remedy)
+		if at := regexp.MustCompile("(?i)" + r.sign).FindStringIndex(output); at != nil {
+			line, _, _ := strings.Cut(output[strings.LastIndex(output[:at[0]], "\n")+1:], "\n")
+			return fmt.Sprintf("The sandbox refused %s (%q); %s.", r.what, strings.TrimSpace(line), r.remedy)
 		}
 	}
 	return ""
