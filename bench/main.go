@@ -13,9 +13,13 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"github.com/winnow/winnow/internal/cli"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/sandbox"
 )
 
-const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] DIR [go test flags and packages]
+const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] [-json] DIR [go test flags and packages]
 
   share      the share of tests selected after an edit to a random block
   faults     whether every verdict equals go test's after a random one-line fault
@@ -29,6 +33,8 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] DIR [go test
   slices     time and size of static slices from random lines, with an empty store
   tracing    time of a test with a trace and without; give a FILE:LINE in its package, then -run
   sequences  time to compare two traces of N million edges, beside GNU diff unless "alone" follows DIR
+  seeded     where locate ranks random one-line faults; with -json, also its evidence
+  fit        locate's weights, from the reports in DIR of seeded -json and winnow replay -faults -signs -json
   generate   write a module of N packages with 25 tests each into DIR
   std        copy the standard packages named after DIR into a module there`
 
@@ -37,6 +43,7 @@ type bench struct {
 	dir, winnow, store string
 	args               []string
 	n                  int
+	json               bool
 	random             *rand.Rand
 }
 
@@ -45,10 +52,15 @@ var measures = map[string]func(*bench) error{
 	"first": (*bench).first, "probes": (*bench).probes, "generate": (*bench).generate, "std": (*bench).copyStandard,
 	"mutants": (*bench).mutants, "verdicts": (*bench).verdicts,
 	"covers": (*bench).covers, "slices": (*bench).staticSlices, "tracing": (*bench).tracing, "sequences": (*bench).sequences,
+	"seeded": (*bench).seeded, "fit": (*bench).fit,
 }
 
 func main() {
 	log.SetFlags(0)
+	// Winnow's packages, when they are called from here, start this program again.
+	if len(os.Args) > 1 && (os.Args[1] == gotool.KeepCommand || os.Args[1] == sandbox.Command) {
+		os.Exit(cli.Main(os.Args))
+	}
 	if err := run(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
@@ -62,6 +74,7 @@ func run(args []string) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.IntVar(&b.n, "n", 20, "repetitions")
 	flags.StringVar(&b.winnow, "winnow", "winnow", "the binary to measure")
+	flags.BoolVar(&b.json, "json", false, "print JSON, where the measure has it")
 	seed := flags.Uint64("seed", 1, "for the choice of edits")
 	if err := flags.Parse(args[1:]); err != nil || flags.NArg() == 0 {
 		return errors.New(usage)

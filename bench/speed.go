@@ -76,6 +76,7 @@ func (b *bench) covers() error {
 				return b.command(program, "cover", "-count=1", "-criterion", criterion).took
 			}
 			run(b.winnow)
+			run(b.winnow) // tests that are known to compile are cut down further, and built once more
 			fmt.Printf("%s, builds cached: %t; ", criterion, cached)
 			if err := b.alternate(func(_ int, program string) (took time.Duration, err error) {
 				if cached {

@@ -46,18 +46,15 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	if o.Words, err = own.take(c.Args().Slice()); err != nil {
 		return err
 	}
-	st, err := store.Open()
-	if err != nil {
-		return err
-	}
-	defer st.Tidy()
 	if o.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	bar := render.NewBar(os.Stderr)
-	o.Limits, o.Progress = limits(), render.Tracing(bar)
-	report, err := tracediff.Run(ctx, o, st)
-	if bar.Clear(); err != nil {
+	var report *tracediff.Report
+	if err = withStore(func(st *store.Store, bar *render.Bar) (err error) {
+		o.Limits, o.Progress = limits(), render.Tracing(bar)
+		report, err = tracediff.Run(ctx, o, st)
+		return err
+	}); err != nil {
 		return err
 	} else if asJSON {
 		err = render.BehaviourJSON(os.Stdout, report, o.Dir)

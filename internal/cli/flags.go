@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -142,5 +143,21 @@ func (own ownFlags) count(p *int, name, takes string) {
 		var err error
 		*p, err = strconv.Atoi(text)
 		return err == nil && *p >= 1 && *p < math.MaxInt32
+	})
+}
+
+func (own ownFlags) duration(p *time.Duration, name string) {
+	own.value(name, "a time such as 30s", func(text string) bool {
+		var err error
+		*p, err = time.ParseDuration(text)
+		return err == nil && *p >= 0
+	})
+}
+
+// choice adds a flag that takes one of some words, in any case.
+func (own ownFlags) choice(p *string, name string, words []string) {
+	own.value(name, "one of "+strings.Join(words, ", "), func(text string) bool {
+		*p = strings.ToLower(text)
+		return slices.Contains(words, *p)
 	})
 }

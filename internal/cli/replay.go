@@ -15,7 +15,7 @@ func replayCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "replay",
 		Usage:     "measure winnow against go test over the repository's last commits",
-		UsageText: "winnow replay [-n 50] [-json] [go test flags] [packages]",
+		UsageText: "winnow replay [-n 50] [-faults] [-json] [go test flags] [packages]",
 		Description: `Runs go test and winnow test at each commit, in scratch clones, each with its
 caches warm from the commit before. Reports their times, the share of tests
 selected, how other selection techniques would have done, and any verdict that
@@ -23,6 +23,9 @@ differs. Exits with 1 if one does and the test is not flaky.
 
    -n N            how many first-parent commits to measure (default 50)
    -traces=false   leave out the techniques that need traces, which is quicker
+   -faults         instead, put back the last N bugs that were fixed with a test,
+                   and score winnow locate on them
+   -signs          with -faults -json, add the evidence on every suspect
    -json           the same report as one JSON object
 
    winnow replay                  the last 50 commits, on ./...
@@ -38,6 +41,9 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	}
 	options, asJSON, traces, own := replay.Options{Commits: 50}, false, true, newFlags("replay")
 	own.count(&options.Commits, "n", "a number of commits")
+	var faults, signs bool
+	own.boolean(&faults, "faults")
+	own.boolean(&signs, "signs")
 	own.boolean(&asJSON, "json")
 	own.boolean(&traces, "traces")
 	var err error
@@ -48,6 +54,9 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 		return err
 	}
 	bar := render.NewBar(os.Stderr)
+	if faults {
+		return replayFaults(ctx, options, bar, asJSON, signs)
+	}
 	options.Progress, options.Untraced = render.ReplayProgress(bar), !traces
 	report, err := replay.Run(ctx, options)
 	bar.Clear()
@@ -63,6 +72,19 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 		return exitStatus(1)
 	}
 	return nil
+}
+
+func replayFaults(ctx context.Context, o replay.Options, bar *render.Bar, asJSON, signs bool) error {
+	o.Progress = render.FaultProgress(bar)
+	report, err := replay.RunFaults(ctx, o, signs)
+	if bar.Clear(); err != nil {
+		return err
+	} else if err = render.Faults(os.Stdout, report, asJSON); report.Interrupted {
+		return errors.New("replay was interrupted")
+	} else if len(report.Faults) == 0 {
+		return errors.New("no commit gives a fault: one must say that it is a fix, change a little code, and add a test that fails without that")
+	}
+	return err
 }
 
 func compareCommand() *cli.Command {

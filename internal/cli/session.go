@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/remote"
+	"github.com/winnow/winnow/internal/render"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -39,6 +40,18 @@ func closeStore(st *store.Store) {
 	if err := st.Remote.Err(); err != nil {
 		fmt.Fprintf(os.Stderr, "winnow: warning: the remote store failed, so more tests may run: %v\n", err)
 	}
+}
+
+// withStore calls f with the local store, and a bar that is gone when it returns.
+func withStore(f func(*store.Store, *render.Bar) error) error {
+	st, err := store.Open()
+	if err != nil {
+		return err
+	}
+	defer st.Tidy()
+	bar := render.NewBar(os.Stderr)
+	defer bar.Clear()
+	return f(st, bar)
 }
 
 // openSession fills in the options that come from the environment.

@@ -128,7 +128,9 @@ func (f testFlags) run(ctx context.Context, session *impact.Session) error {
 	if closeStore(session.Store); ctx.Err() != nil {
 		return cmp.Or(err, error(exitStatus(kept.Summary.Status)))
 	}
-	render.Summary(os.Stderr, kept.Summary, session.Args.Count)
+	if render.Summary(os.Stderr, kept.Summary, session.Args.Count); kept.Summary.Status == 1 && kept.Summary.Ran > 0 {
+		render.SuggestLocate(os.Stderr, session.Args.Patterns)
+	}
 	if f.save != "" {
 		err = errors.Join(err, save(f.save, session.Dir, results.Part{Shard: f.Shard, Run: session.Identity(), Tests: kept}))
 	}

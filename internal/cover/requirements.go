@@ -147,8 +147,8 @@ func (m *measurement) gather(ctx context.Context) error {
 		}
 		function := func(decl int) string { return f.source.Declarations[decl].Key }
 		for _, s := range statements {
-			// The end of an empty list is no statement, and of several on a line the first says whether it is reached.
-			if line, _ := f.position(s.At.Start); !strings.Contains("}\r\n ", string(f.text[s.At.Start])) && (f.Lines == nil || f.Lines[len(f.Lines)-1].Number != line) {
+			// Of several on a line the first says whether it is reached.
+			if line, _ := f.position(s.At.Start); !s.IsEnd(f.text) && (f.Lines == nil || f.Lines[len(f.Lines)-1].Number != line) {
 				f.Lines = append(f.Lines, Line{line, function(s.Decl), m.testsOf(record.StatementUnit(f.source, s))})
 			}
 		}

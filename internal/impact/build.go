@@ -90,33 +90,16 @@ func (r *run) newFolder() (string, error) {
 
 // cut leaves out of the binary the tests that are not selected, unless something may still call them.
 func (s *suite) cut(b *binary) rewrite.Cut {
-	cut := rewrite.Cut{Omit: source.Set{}, Checked: s.checked}
-	files := s.program().TestFiles()
-	if s.verified != nil || s.compiled {
-		cut.Checked = map[*source.File]bool{}
-		for _, f := range files {
-			cut.Checked[f] = true
-		}
-	}
-	named := map[string]bool{}
-	for _, f := range files {
-		for _, ref := range f.Refs {
-			named[ref.Name] = true
-		}
-	}
 	keepAll := s.keepAll || slices.ContainsFunc(s.selection(), func(t *test) bool { return t.best() != nil && t.best().StartsSelf })
-	b.tests = map[string]bool{}
-	for _, f := range files {
+	cut := rewrite.CutTo(s.program(), func(d *source.Declaration) bool { return keepAll || d.Runs && s.byName[d.Key].selected }, true)
+	if s.verified == nil && !s.compiled {
+		cut.Checked = s.checked
+	}
+	b.tests, b.pruned = map[string]bool{}, len(cut.Omit) > 0
+	for _, f := range s.program().TestFiles() {
 		for _, d := range f.Declarations {
-			switch {
-			case d.Kind <= source.Func:
-			case keepAll || named[d.Key] || len(s.program().SymbolOf(d).Meaning) > 1 || d.Runs && s.byName[d.Key].selected:
-				b.tests[d.Key] = true
-			default:
-				cut.Omit[d], b.pruned = true, true
-				if d.Runs && d.Kind != source.Test {
-					b.tests[d.Key] = false
-				}
+			if d.Kind > source.Func && (!cut.Omit[d] || d.Runs && d.Kind != source.Test) {
+				b.tests[d.Key] = !cut.Omit[d]
 			}
 		}
 	}

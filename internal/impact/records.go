@@ -58,6 +58,34 @@ type Records struct {
 	WithSetUp func(position int) []int
 }
 
+// ChangedSince lists the lines of what a test ran or named when it last passed, and that has changed since.
+func (s *Session) ChangedSince(pkg *source.Package, test string) (places []source.Place) {
+	st := s.suites[slices.IndexFunc(s.suites, func(st *suite) bool { return st.pkg == pkg })]
+	for p := range st.history.all {
+		r := p.byName[test]
+		if r == nil || !r.Passed() || r.Units == nil || p.holds(r) {
+			continue
+		}
+		for _, id := range p.Broken(r.Units) {
+			switch u := p.Units[id]; {
+			case u.Kind > source.NameUnit || st.program().Declaration(u) == nil:
+			case u.Kind == source.NameUnit:
+				places = append(places, st.program().Declaration(u).Place(&st.program().Declaration(u).Code))
+			default:
+				d := st.program().Declaration(u)
+				byLine, _ := d.File.BlocksByLine() // a file that cannot be read has no lines
+				for line, blocks := range byLine {
+					if slices.Contains(blocks, d.Block(u.Part)) {
+						places = append(places, source.Place{Path: d.File.Path, Line: line})
+					}
+				}
+			}
+		}
+		break
+	}
+	return places
+}
+
 // Records returns, after a run, the records of each package that has tests.
 func (s *Session) Records() []Records {
 	var all []Records

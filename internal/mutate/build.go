@@ -26,7 +26,7 @@ type recipe struct {
 }
 
 // build builds the testers' binaries in a new folder, which it returns with the outcome for each.
-func (e *engine) build(ctx context.Context, r recipe, testers ...*tester) (dir string, outcomes map[*tester]gotool.Built, err error) {
+func (e *engine) build(ctx context.Context, r recipe, testers ...*tester) (dir string, outcomes map[*source.Package]gotool.Built, err error) {
 	if dir, err = os.MkdirTemp(e.scratch, "build"); err != nil {
 		return "", nil, err
 	}
@@ -36,26 +36,18 @@ func (e *engine) build(ctx context.Context, r recipe, testers ...*tester) (dir s
 	}
 	race := args.BuildFlag("race") == "true"
 	overlay := rewrite.NewOverlay(dir, rewrite.Options{Probes: r.probes, Steps: r.probes, Race: race, Quiet: !args.Verbose, Edit: r.edit})
-	build, byPath := gotool.Build{Args: &args, Dir: dir}, map[string]*tester{}
 	for _, t := range testers {
 		program := t.Package.Program()
 		err = errors.Join(err, overlay.AddBinary(program, rewrite.Cut{}), program.Err)
-		build.Packages, byPath[t.Package.ImportPath] = append(build.Packages, t.Package.ImportPath), t
-		build.Largest = max(build.Largest, len(program.Linked()))
 	}
 	for p, s := range r.switches {
 		name, text := s.Set.Companion(p, s.id, race)
 		err = errors.Join(err, overlay.Put(filepath.Join(p.Dir, name), text))
 	}
-	if err = errors.Join(err, overlay.Finish(&build)); err != nil {
-		return dir, nil, err
+	if err == nil {
+		outcomes, err = overlay.Build(ctx, e.session.Tool, &args)
 	}
-	outcomes = map[*tester]gotool.Built{}
-	e.session.Tool.Build(ctx, build, func(built gotool.Built) {
-		built.OK = built.OK && built.Binary != ""
-		outcomes[byPath[built.Package]] = built
-	})
-	return dir, outcomes, context.Cause(ctx)
+	return dir, outcomes, err
 }
 
 func (r recipe) edit(f *source.File, text []byte, b *rewrite.Buffer) {
@@ -97,7 +89,8 @@ func (e *engine) buildSwitched(ctx context.Context, pending []*target) (testers 
 			return nil, err
 		}
 		demoted := false
-		for t, built := range outcomes {
+		for _, t := range testers {
+			built := outcomes[t.Package]
 			if t.binary = built.Binary; !built.OK {
 				t.binary, demoted = "", demote(pending, built.Problem, round == maxDemotions) || demoted
 			}
@@ -157,5 +150,5 @@ func (t *tester) equip(ctx context.Context) {
 func (t *tester) buildAlone(ctx context.Context, r recipe) (dir string, built gotool.Built, err error) {
 	defer t.engine.pool.takeProcessor(0)()
 	dir, outcomes, err := t.engine.build(ctx, r, t)
-	return dir, outcomes[t], err
+	return dir, outcomes[t.Package], err
 }

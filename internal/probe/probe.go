@@ -8,6 +8,7 @@
 //	B goroutines name            a test begins; tests are numbered in this order
 //	E test parallel goroutines   a test ends
 //	b name, e, g                 a subtest begins; it ends; its test's subtests are entangled
+//	t name                       the turn passes to a test or a subtest, or to none
 //	X                            the process exits
 //	H file probe...              probes fired since the previous of those
 //	V how file variable          a variable changed since then
@@ -67,6 +68,7 @@ type Plan struct {
 	Tests      int
 	KeepStderr bool          // undo the testing package's merging of standard error into standard output
 	Linger     time.Duration // how long to wait, before exiting, for goroutines that tests left running
+	Turns      bool          // say whose turn it is, down to subtests, and watch no state
 	Watches    []Watch
 	Trial      *Trial
 }
@@ -117,6 +119,7 @@ func (p Plan) encode() []byte {
 		data = binary.AppendUvarint(data, uint64(p.Trial.Patience))
 	}
 	flag(p.KeepStderr)
+	flag(p.Turns)
 	number(int(p.Linger))
 	number(p.Tests)
 	number(len(p.Watches))

@@ -43,6 +43,7 @@ type Window struct {
 	Shared bool
 
 	Hits      []Site
+	Turns     []Turn
 	Variables []Change
 	Process   []Change // Name is an environment variable, WorkingFolder or Processors
 	Inputs    []Input
@@ -52,6 +53,12 @@ type Window struct {
 	// In a trial.
 	Steps int64
 	Took  time.Duration
+}
+
+// A Turn says whose the hits of a window are, from one of them on.
+type Turn struct {
+	Hit  int
+	Name string
 }
 
 // A Change is a difference in shared state at the end of a window.
@@ -143,7 +150,9 @@ func (r *reader) read(kind byte, f *fields) {
 	case 'A':
 	case 'B':
 		r.Runs = append(r.Runs, &Run{goroutines: f.int(), Name: f.text(), First: len(r.Windows)})
-		r.Windows = append(r.Windows, new(Window))
+		r.Windows = append(r.Windows, &Window{Turns: []Turn{{0, r.Runs[len(r.Runs)-1].Name}}})
+	case 't':
+		w.Turns = append(w.Turns, Turn{len(w.Hits), f.text()})
 	case 'E':
 		if number := f.int(); number < len(r.Runs) {
 			run := r.Runs[number]

@@ -131,7 +131,7 @@ func (g *GitHub) Mutants(r *mutate.Report) error {
 	for f, m := range r.Results {
 		if m.Lives() && listed < maxListed {
 			listed++
-			before, after := changedLines(f.Text, m)
+			before, after := changedLines(f.Text, m.Mutant)
 			body := shorten("- "+before) + "\n" + shorten("+ "+after) + "\n" + witnesses(f, m)
 			g.annotate("warning", f.Path, fmt.Sprint(m.Line), headline(m), body)
 			details.WriteString(detail(fmt.Sprintf("%s:%d: %s", relative(g.workspace, f.Path), m.Line, headline(m)), body))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/mutate"
 	"github.com/winnow/winnow/internal/source"
 )
@@ -51,7 +52,7 @@ func Mutants(w io.Writer, r *mutate.Report, dir string, all bool) error {
 			for _, m := range declaration {
 				if m.Lives() || all && m.Status != mutate.Undecided {
 					at(m, headline(m))
-					before, after := changedLines(f.Text, m)
+					before, after := changedLines(f.Text, m.Mutant)
 					printSide(out, "-", before, func(s string) string { return paint(red, s) })
 					printSide(out, "+", after, func(s string) string { return paint(green, s) })
 					fmt.Fprintln(out, indent+paint(dim, witnesses(f, m)))
@@ -67,7 +68,7 @@ func headline(m *mutate.Result) string {
 }
 
 // changedLines returns the whole lines of a mutant, without the first one's indentation, and what they become.
-func changedLines(text []byte, m *mutate.Result) (before, after string) {
+func changedLines(text []byte, m *mutant.Mutant) (before, after string) {
 	lead, trail := text[m.Span.Start-m.Column+1:m.Span.Start], text[m.Span.End:]
 	trail, _, _ = bytes.Cut(trail, []byte("\n"))
 	margin := string(lead[:len(lead)-len(bytes.TrimLeft(lead, " \t"))])

@@ -99,7 +99,7 @@ func MutationJSON(w io.Writer, r *mutate.Report, dir, version string) error {
 		doc.Files[filepath.ToSlash(relative(dir, f.Path))] = file
 		for _, m := range f.Results {
 			out := schemaMutant{ID: m.ID, MutatorName: m.Operator, Status: schemaStatuses[m.Status], CoveredBy: idsOf(m.ReachedBy), KilledBy: idsOf(m.KilledBy)}
-			out.Location, out.Replacement = locate(f.Text, m)
+			out.Location, out.Replacement = placeMutant(f.Text, m)
 			if m.Status == mutate.Accepted {
 				out.StatusReason = "accepted in the baseline"
 			} else if m.Status == mutate.Survived && !m.Infected {
@@ -115,9 +115,9 @@ func MutationJSON(w io.Writer, r *mutate.Report, dir, version string) error {
 	return encoder.Encode(doc)
 }
 
-// locate gives a mutant's place and replacement. The schema does not say whether columns count bytes,
+// placeMutant gives a mutant's place and replacement. The schema does not say whether columns count bytes,
 // characters or UTF-16 units, so where those would differ the place is widened until they agree.
-func locate(text []byte, m *mutate.Result) (schemaLocation, string) {
+func placeMutant(text []byte, m *mutate.Result) (schemaLocation, string) {
 	at, replacement := schemaLocation{schemaPosition{m.Line, m.Column}, schemaPosition{m.EndLine, m.EndColumn}}, m.Replacement
 	lead := text[m.Span.Start-m.Column+1 : m.Span.Start]
 	if wide := bytes.IndexFunc(lead, func(r rune) bool { return r >= utf8.RuneSelf }); wide >= 0 {

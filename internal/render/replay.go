@@ -15,9 +15,7 @@ import (
 // Replay prints a replay's report.
 func Replay(w io.Writer, r *replay.Report, asJSON bool) error {
 	if asJSON {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "\t")
-		return encoder.Encode(r)
+		return indentedJSON(w, r)
 	}
 	out := bufio.NewWriter(w)
 	replayCommits(out, r)
@@ -28,6 +26,12 @@ func Replay(w io.Writer, r *replay.Report, asJSON bool) error {
 	fmt.Fprintln(out)
 	replayVerdicts(out, r)
 	return out.Flush()
+}
+
+func indentedJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "\t")
+	return encoder.Encode(value)
 }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }

@@ -11,6 +11,25 @@ import (
 // omissions are the tests of a file that a build leaves out.
 type omissions map[*source.Declaration]bool
 
+// CutTo leaves out the tests that are not wanted, unless something may still call them. Compiled says that the test files are known to compile.
+func CutTo(p *source.Program, wanted func(*source.Declaration) bool, compiled bool) Cut {
+	cut, named := Cut{Omit: source.Set{}, Checked: map[*source.File]bool{}}, map[string]bool{}
+	for _, f := range p.TestFiles() {
+		cut.Checked[f] = compiled
+		for _, ref := range f.Refs {
+			named[ref.Name] = true
+		}
+	}
+	for _, f := range p.TestFiles() {
+		for _, d := range f.Declarations {
+			if d.Kind > source.Func && !named[d.Key] && len(p.SymbolOf(d).Meaning) <= 1 && !wanted(d) {
+				cut.Omit[d] = true
+			}
+		}
+	}
+	return cut
+}
+
 // hide keeps tests out of the binary while the compiler and vet still check them.
 func hide(b *Buffer, omitted omissions) {
 	for d := range omitted {

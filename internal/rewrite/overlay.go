@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/winnow/winnow/internal/gotool"
@@ -47,6 +49,7 @@ type Overlay struct {
 	mu       sync.Mutex
 	replace  map[string]string
 	packages map[*source.Package]func() error
+	targets  []*source.Package
 	guests   map[string]*source.Package // by module
 }
 
@@ -63,7 +66,7 @@ func (o *Overlay) AddBinary(p *source.Program, cut Cut) error {
 	err := errors.Join(o.addPackages(p.Linked()), o.addFiles(p.TestFiles(), cut))
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.guests[p.Target.Module.Path] = p.Target
+	o.guests[p.Target.Module.Path], o.targets = p.Target, append(o.targets, p.Target)
 	return err
 }
 
@@ -177,6 +180,23 @@ func (o *Overlay) Finish(build *gotool.Build) error {
 	description, err := json.Marshal(struct{ Replace map[string]string }{o.replace})
 	build.Overlay = filepath.Join(o.dir, "overlay.json")
 	return errors.Join(err, os.WriteFile(build.Overlay, description, 0o600))
+}
+
+// Build builds the test binaries that were added, and returns the outcome for each. The guests are the import paths of any but winnow's probes.
+func (o *Overlay) Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, guests ...string) (map[*source.Package]gotool.Built, error) {
+	build, byPath := gotool.Build{Args: args, Dir: o.dir, Probe: guests}, map[string]*source.Package{}
+	for _, p := range o.targets {
+		build.Packages, build.Largest, byPath[p.ImportPath] = append(build.Packages, p.ImportPath), max(build.Largest, len(p.Linked())), p
+	}
+	outcomes := map[*source.Package]gotool.Built{}
+	if err := o.Finish(&build); err != nil || len(o.targets) == 0 {
+		return outcomes, err
+	}
+	tool.Build(ctx, build, func(built gotool.Built) {
+		built.OK, built.Problem = built.OK && built.Binary != "", strings.ReplaceAll(built.Problem, o.dir+string(os.PathSeparator), "")
+		outcomes[byPath[built.Package]] = built
+	})
+	return outcomes, context.Cause(ctx)
 }
 
 // PutAll adds some files under a folder.

@@ -23,7 +23,7 @@ type Job struct {
 	Args   *gotool.Args
 	Binary string
 	Dir    string
-	Only   []string          // if not nil, the top-level tests to run, in place of -run
+	Only   []string          // if not nil, the tests or subtests to run, in place of -run
 	Skip   []string          // top-level tests that are in the binary and must not run
 	Spared map[string]Spared // by test
 	Watch  func(Event)       // if set, sees each event as it happens
@@ -156,7 +156,18 @@ func (j Job) arguments() []string {
 	if j.Only == nil {
 		return slices.Concat(arguments, j.Args.Binary)
 	}
-	return slices.Concat(arguments, []string{"-test.run=^(" + strings.Join(j.Only, "|") + ")$"},
+	var tops, patterns []string
+	for _, name := range j.Only {
+		if strings.Contains(name, "/") {
+			patterns = append(patterns, "^"+strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^")+"$")
+		} else {
+			tops = append(tops, name)
+		}
+	}
+	if tops != nil || patterns == nil {
+		patterns = append(patterns, "^("+strings.Join(tops, "|")+")$")
+	}
+	return slices.Concat(arguments, []string{"-test.run=" + strings.Join(patterns, "|")},
 		slices.DeleteFunc(slices.Clone(j.Args.Binary), func(word string) bool { return strings.HasPrefix(word, "-test.run=") }))
 }
 

@@ -41,7 +41,7 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // the system clears its temporary folder
-	binaries, err := trace.Build(ctx, a.tree.Tool, a.args, a.program, a.traced, dir)
+	binaries, err := trace.Build(ctx, a.tree.Tool, a.args, a.program, a.traced, trace.Everything, dir)
 	if err != nil {
 		return err
 	}

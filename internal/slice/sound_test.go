@@ -57,7 +57,7 @@ func traceAll(t *testing.T, dir string, words []string, each func(p *flow.Progra
 	must(0, source.FirstError(typed))
 	p := flow.Build(typed, flow.Options{Trace: true, Values: true})
 	targets := slices.DeleteFunc(slices.Clone(tree.Targets), func(p *source.Package) bool { return !p.HasTests() })
-	binaries := must(trace.Build(ctx, tree.Tool, args, p, targets, scratch))
+	binaries := must(trace.Build(ctx, tree.Tool, args, p, targets, trace.Everything, scratch))
 	recorder := must(trace.NewRecorder(ctx, tree, args, scratch, trace.Limits{Size: trace.DefaultSize}))
 	defer recorder.Close()
 	for _, pkg := range targets {

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow/internal/digest"
 )
@@ -19,6 +20,9 @@ type Stmt struct {
 	Decl int
 	Path digest.Sum
 }
+
+// IsEnd reports whether it only marks the end of an empty list, given its file's text.
+func (s Stmt) IsEnd(text []byte) bool { return strings.Contains("}\r\n ", string(text[s.At.Start])) }
 
 // Statements lists the file's statements in order. A test file has none.
 func (f *File) Statements() ([]Stmt, error) { return f.statements() }

@@ -17,9 +17,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/gotool"
@@ -32,8 +31,12 @@ var guest embed.FS
 
 const guestFolder = "winnow_trace"
 
+// Everything wants every function traced.
+func Everything(*source.Declaration) bool { return true }
+
 // Build builds traced test binaries in dir, and returns their paths. The program must have been lowered for tracing.
-func Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, p *flow.Program, targets []*source.Package, dir string) (map[*source.Package]string, error) {
+// A function that is not wanted leaves no trace, and such a test is left out, which makes the build quicker.
+func Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, p *flow.Program, targets []*source.Package, wanted func(*source.Declaration) bool, dir string) (map[*source.Package]string, error) {
 	typed := map[*source.File]*source.Typed{}
 	for _, pkg := range p.Packages {
 		for _, f := range pkg.Files {
@@ -43,14 +46,16 @@ func Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, p *flow.Pr
 	overlay := rewrite.NewOverlay(dir, rewrite.Options{Quiet: true, Edit: func(f *source.File, _ []byte, b *rewrite.Buffer) {
 		if edits := p.Edits[f]; len(edits) > 0 {
 			b.Raise(typed[f].Raising(f))
+			untraced := slices.DeleteFunc(slices.Clone(f.Declarations), func(d *source.Declaration) bool { return d.Kind < source.Method || wanted(d) })
 			for _, e := range edits {
-				b.Replace(e.Span, e.Text)
+				if i, _ := slices.BinarySearchFunc(untraced, e.Start, func(d *source.Declaration, at int) int { return d.At.End - at }); i == len(untraced) || e.Start < untraced[i].At.Start {
+					b.Replace(e.Span, e.Text)
+				}
 			}
 		}
 	}})
 	unvetted := *args
 	unvetted.Vet = "off"
-	build, byPath := gotool.Build{Args: &unvetted, Dir: dir}, map[string]*source.Package{}
 	var errs []error
 	for _, f := range p.Funcs {
 		if name := "0+winnow_trace.go"; f.Decl == nil && len(f.Package.Files) > 0 {
@@ -60,28 +65,27 @@ func Build(ctx context.Context, tool *gotool.Tool, args *gotool.Args, p *flow.Pr
 			errs = append(errs, overlay.Put(filepath.Join(f.Package.Package.Dir, name), fmt.Appendf(nil, companion, f.Package.Types.Name(), f.ID)))
 		}
 	}
-	guests := map[string]bool{}
+	var guests []string
 	for _, target := range targets {
-		path := target.Module.Path + "/" + guestFolder
-		errs = append(errs, overlay.AddBinary(target.Program(), rewrite.Cut{}),
+		path, program := target.Module.Path+"/"+guestFolder, target.Program()
+		errs = append(errs, overlay.AddBinary(program, rewrite.CutTo(program, wanted, true)),
 			overlay.Put(filepath.Join(target.Dir, "0+winnow_trace_test.go"), fmt.Appendf(nil, "package %s\n\nimport _ %q\n", target.Name, path)))
-		if build.Packages, byPath[target.ImportPath] = append(build.Packages, target.ImportPath), target; !guests[path] {
+		if !slices.Contains(guests, path) {
 			files, _ := fs.Sub(guest, "guest") // the name is valid
-			guests[path], build.Probe = true, append(build.Probe, path)
-			errs = append(errs, overlay.PutAll(filepath.Join(target.Module.Dir, guestFolder), files))
+			guests, errs = append(guests, path), append(errs, overlay.PutAll(filepath.Join(target.Module.Dir, guestFolder), files))
 		}
 	}
-	if err := errors.Join(append(errs, overlay.Finish(&build))...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	outcomes, err := overlay.Build(ctx, tool, &unvetted, guests...)
 	binaries := map[*source.Package]string{}
-	var err error
-	tool.Build(ctx, build, func(built gotool.Built) {
-		if binaries[byPath[built.Package]] = built.Binary; (!built.OK || built.Binary == "") && err == nil {
-			err = fmt.Errorf("the tests of %s do not build with tracing: %s", built.Package, strings.ReplaceAll(built.Problem, dir+string(os.PathSeparator), ""))
+	for _, target := range targets {
+		if binaries[target] = outcomes[target].Binary; !outcomes[target].OK && err == nil {
+			err = fmt.Errorf("the tests of %s do not build with tracing: %s", target.ImportPath, outcomes[target].Problem)
 		}
-	})
-	return binaries, errors.Join(context.Cause(ctx), err)
+	}
+	return binaries, err
 }
 
 // companion declares what traced code calls. It imports what the guest does, so that those are ready first.

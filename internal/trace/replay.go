@@ -18,7 +18,8 @@ type Observer struct {
 
 	Value func(n *flow.Node, number uint64, text []byte) // the text is valid only during the call
 	Edge  func(from, to *flow.Stmt, kind flow.Kind)
-	Err   func() error // asked now and then
+	Panic func(*flow.Stmt, Label) // a statement was cut short, and this is all that it was about to use
+	Err   func() error            // asked now and then
 }
 
 // A frame is one call of a function. It is always part of the way through some statement.
@@ -221,6 +222,15 @@ func (x *replay) advance(f *frame, to int) {
 func (x *replay) abort(f *frame) {
 	if f.stmt == nil {
 		return
+	}
+	if x.Panic != nil {
+		defer func(stmt *flow.Stmt) {
+			var label Label
+			for _, n := range stmt.Nodes {
+				label = x.join(label, x.inputs(f, n))
+			}
+			x.Panic(stmt, label)
+		}(f.stmt)
 	}
 	for _, n := range f.stmt.Nodes[max(f.next-1, 0):] {
 		if n.Panics && (f.call == nil || n.Op == flow.Summary && !f.entered) {

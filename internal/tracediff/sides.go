@@ -254,7 +254,7 @@ func (s *side) build(ctx context.Context, c *comparison, tests []*Test) (err err
 	if err != nil {
 		return err
 	}
-	if s.binaries, err = trace.Build(ctx, s.tree.Tool, s.args, s.Program, targets, dir); err != nil {
+	if s.binaries, err = trace.Build(ctx, s.tree.Tool, s.args, s.Program, targets, trace.Everything, dir); err != nil {
 		return err
 	}
 	s.recorder, err = trace.NewRecorder(ctx, s.tree, s.args, dir, c.Limits)

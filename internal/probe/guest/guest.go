@@ -86,7 +86,8 @@ func beginTest(value any, name string) {
 	}
 	number := begin(name)
 	label(number, name)
-	if t, ok := value.(*testing.T); ok {
+	followTurns(value)
+	if t, ok := value.(*testing.T); ok && !takingTurns {
 		followSubtests(t)
 	}
 	// The first cleanup runs last, after all subtests.
@@ -165,7 +166,7 @@ func endWindow(inspect bool) {
 		}
 	}
 	reportSpending()
-	if inspect {
+	if inspect && !takingTurns {
 		inspectVariables()
 		inspectProcess()
 	}

@@ -116,6 +116,9 @@ func readPlan() {
 	if next() == 1 && os.Stderr == os.Stdout {
 		os.Stderr = stderr // the testing package joins them for -json, which the user did not ask for
 	}
+	if takingTurns = next() == 1; takingTurns {
+		keepReporting()
+	}
 	linger = time.Duration(next())
 	marks = make([]mark, next())
 	byID := map[uint64]*file{}

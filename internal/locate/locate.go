@@ -1,0 +1,244 @@
+// Package locate ranks the lines that may be why tests fail.
+//
+// All the tests run once with a probe on each statement, which gives their spectra (spectra.go). Failures that one line
+// cannot explain are put in clusters (cluster.go). A few of each cluster are traced, and sliced from the check that failed
+// (slices.go). The likeliest lines are then mutated, to see what mends the tests (mutants.go). Each of these leaves
+// signs on the lines, and the ranking is their weighted sum (signs.go).
+package locate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/winnow/winnow/internal/flow"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/impact"
+	"github.com/winnow/winnow/internal/mutant"
+	"github.com/winnow/winnow/internal/source"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// Options say where to look, and how.
+type Options struct {
+	Dir   string
+	Words []string // go test's flags and packages
+
+	Formula   string        // if not empty, rank by this alone
+	NoHistory bool          // take no hint from what changed
+	Budget    time.Duration // for running mutants
+	Unboxed   bool          // without the sandbox
+	Progress  func(task string)
+}
+
+// DefaultBudget is how long mutants are tried for, and then confirmed.
+const DefaultBudget = 2 * time.Second
+
+// A Report is the suspects for each cause of failure.
+type Report struct {
+	Clusters         []*Cluster
+	Passed           int      // tests
+	Lines, Functions int      // with a statement, in the code that the tests are linked with
+	Notes            []string // on evidence that could not be had
+
+	search *search
+}
+
+// A Cluster is failing tests that seem to have one cause.
+type Cluster struct {
+	Tests    []string
+	Suspects []*Suspect // best first
+
+	failing []*test
+	byLine  map[*line]*Suspect
+	traced  []*traced
+}
+
+// A Suspect is a line that a failing test ran or used.
+type Suspect struct {
+	source.Place
+	Function, Code string
+
+	Score      float64
+	Rank, Tied int // the first of the places that it shares with others, from one, and how many share them
+
+	Failed, Passed int // tests that run it
+	Evidence       []string
+	Fixes          []Fix
+
+	line  *line
+	signs signs
+	hops  int // from the failure, in its slice; zero if it is not there
+}
+
+// A Fix is a mutant with which every test passes.
+type Fix struct {
+	*mutant.Mutant
+	Text []byte // of its file
+}
+
+// A line is one with a statement on it, or else one that a slice has.
+type line struct {
+	source.Place
+	id   int
+	decl *source.Declaration
+	code string
+	by   *roaring.Bitmap // the tests that run it
+}
+
+// A test is a test or a subtest that has none of its own to blame.
+type test struct {
+	pkg     *source.Package
+	name    string
+	failed  bool
+	unended bool // it crashed or timed out, so it may have run more than is known
+	output  string
+	took    time.Duration
+	lines   *roaring.Bitmap
+}
+
+// A search is one run of the command.
+type search struct {
+	Options
+	*Report
+	session *impact.Session
+	args    *gotool.Args
+	scratch string
+
+	lines   []*line
+	byPlace map[source.Place]*line // without a column
+	tests   []*test
+
+	typed   []*source.Typed
+	program *flow.Program
+}
+
+// Run finds the failing tests and ranks the lines.
+func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error) {
+	s := &search{Options: o, Report: new(Report), byPlace: map[source.Place]*line{}}
+	if s.search = s; o.Formula != "" && formulas[o.Formula] == nil {
+		return nil, fmt.Errorf("there is no formula %q", o.Formula)
+	} else if unknown := gotool.ParseArgs("", o.Words).Unknown; unknown != "" {
+		return nil, fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", unknown)
+	}
+	if s.session, err = impact.OpenFor(ctx, "locate", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard}); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(s.session.Choices(), impact.Choice.Runs) {
+		s.Passed = len(slices.DeleteFunc(s.session.Choices(), func(c impact.Choice) bool { return c.Class != impact.Reusable }))
+		return s.Report, nil
+	}
+	if s.scratch, err = os.MkdirTemp(s.session.Tool.Env["GOTMPDIR"], "winnow"); err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(s.scratch) }() // the system clears its temporary folder
+	s.args = new(*s.session.Args)
+	s.args.Vet, s.args.Binary = "off", slices.DeleteFunc(slices.Clone(s.args.Binary), func(word string) bool { return word == "-test.failfast=true" })
+
+	s.Progress("running the tests")
+	if err := s.takeSpectra(ctx); err != nil {
+		return nil, err
+	}
+	failing := slices.DeleteFunc(slices.Clone(s.tests), func(t *test) bool { return !t.failed })
+	if s.Passed = len(s.tests) - len(failing); len(failing) == 0 {
+		return s.Report, nil
+	}
+	if o.Formula != "" {
+		s.Clusters = []*Cluster{s.ByFormula(o.Formula)}
+		return s.Report, nil
+	}
+	return s.Report, errors.Join(s.investigate(ctx, failing), context.Cause(ctx))
+}
+
+func (s *search) investigate(ctx context.Context, failing []*test) error {
+	s.Progress("tracing the failures")
+	traces, err := s.trace(ctx, failing)
+	if err != nil {
+		s.Notes = append(s.Notes, "the ranking has no slices: "+err.Error())
+	}
+	changes := s.changes(ctx, failing)
+	for _, tests := range s.cluster(failing, traces) {
+		c := s.newCluster(tests)
+		for _, t := range tests {
+			if traces[t] != nil {
+				c.traced = append(c.traced, traces[t])
+			}
+		}
+		s.weighSlices(c)
+		s.weighSpectra(c)
+		s.weighTexts(c)
+		c.weighChanges(changes)
+		c.rank((*Suspect).sum)
+		s.Clusters = append(s.Clusters, c)
+	}
+	if s.Budget > 0 && s.typed != nil {
+		s.Progress("trying small changes")
+		if err := s.mutate(ctx); err != nil {
+			s.Notes = append(s.Notes, "the ranking has no mutants: "+err.Error())
+		}
+	}
+	for _, c := range s.Clusters {
+		c.rank((*Suspect).sum)
+		c.explain()
+	}
+	return nil
+}
+
+// newCluster suspects the lines that some failing tests run.
+func (s *search) newCluster(failing []*test) *Cluster {
+	c, counts := &Cluster{failing: failing, byLine: map[*line]*Suspect{}}, map[uint32]int{}
+	for _, t := range failing {
+		c.Tests = append(c.Tests, t.name)
+		for _, id := range t.lines.ToArray() {
+			counts[id]++
+		}
+	}
+	passing := roaring.New()
+	for i, t := range s.tests {
+		if !t.failed {
+			passing.AddInt(i)
+		}
+	}
+	for id, l := range s.lines {
+		if failed := counts[uint32(id)]; failed > 0 {
+			c.suspect(l, failed, int(l.by.AndCardinality(passing)))
+		}
+	}
+	return c
+}
+
+func (c *Cluster) suspect(l *line, failed, passed int) *Suspect {
+	one := &Suspect{Place: l.Place, Code: l.code, Failed: failed, Passed: passed, line: l}
+	if l.decl != nil {
+		one.Function = l.decl.Key
+	}
+	c.Suspects, c.byLine[l] = append(c.Suspects, one), one
+	return one
+}
+
+// rank sorts the suspects by a score. Those with the same share their places, and stay in the order of the source.
+func (c *Cluster) rank(score func(*Suspect) float64) {
+	for _, one := range c.Suspects {
+		one.Score = score(one)
+	}
+	slices.SortStableFunc(c.Suspects, func(a, b *Suspect) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Path, b.Path), a.Line-b.Line)
+	})
+	for first := 0; first < len(c.Suspects); {
+		end := first + 1
+		for end < len(c.Suspects) && c.Suspects[end].Score == c.Suspects[first].Score {
+			end++
+		}
+		for _, one := range c.Suspects[first:end] {
+			one.Rank, one.Tied = first+1, end-first
+		}
+		first = end
+	}
+}

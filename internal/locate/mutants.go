@@ -1,0 +1,323 @@
+package locate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/mutant"
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/rewrite"
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/sandbox"
+	"github.com/winnow/winnow/internal/source"
+)
+
+const (
+	maxMutatedLines = 120
+	maxMenders      = 24 // that are tried on all the tests
+	maxMending      = 3  // failing tests of a cluster that each mutant meets
+	mutantMemory    = 2 << 30
+)
+
+// A change is a mutant of a suspect line.
+type change struct {
+	*mutant.Mutant
+	pkg     *source.Package
+	index   int
+	text    []byte // of its file
+	suspect *Suspect
+	cluster *Cluster
+
+	mended  float64 // the share of the failing tests
+	altered bool
+	clean   bool
+}
+
+// A laboratory runs tests with mutants, in the sandbox.
+type laboratory struct {
+	*search
+	sets     map[*source.Package]*mutant.Set
+	binaries map[*source.Package]gotool.Built
+	rooms    chan *room
+}
+
+type room struct {
+	*sandbox.Box
+	dir string
+}
+
+func packageID(p *source.Package) uint64 { return uint64(digest.Strings("mutants", p.ImportPath)) }
+
+// findChanges returns the mutants of the likeliest lines, in their order.
+func (l *laboratory) findChanges() (changes []*change) {
+	byLine := map[*line][]*change{}
+	for _, t := range l.typed {
+		code := *t
+		code.Files = slices.DeleteFunc(slices.Clone(t.Files), func(f source.TypedFile) bool {
+			return f.IsTest() || !slices.ContainsFunc(l.Clusters, func(c *Cluster) bool {
+				return slices.ContainsFunc(c.Suspects[:min(len(c.Suspects), maxMutatedLines)], func(one *Suspect) bool { return one.Path == f.Path })
+			})
+		})
+		if len(code.Files) == 0 {
+			continue
+		}
+		code.Files = slices.DeleteFunc(slices.Clone(t.Files), func(f source.TypedFile) bool { return f.IsTest() })
+		l.sets[t.Package] = mutant.Find(&code, mutant.Options{})
+		for i := range l.sets[t.Package].Mutants {
+			m := &l.sets[t.Package].Mutants[i]
+			f := code.Files[slices.IndexFunc(code.Files, func(f source.TypedFile) bool { return filepath.Base(f.Path) == m.File })]
+			// One in a statement of several lines is that statement's.
+			for number := m.Line; number > 0 && number > m.Line-20 && m.Switched; number-- {
+				if at := l.byPlace[source.Place{Path: f.Path, Line: number}]; at != nil {
+					byLine[at] = append(byLine[at], &change{Mutant: m, pkg: t.Package, index: i, text: f.Text})
+					break
+				}
+			}
+		}
+	}
+	for rank := range maxMutatedLines {
+		for _, c := range l.Clusters {
+			for i := 0; rank < len(c.Suspects) && i < len(byLine[c.Suspects[rank].line]); i++ {
+				one := *byLine[c.Suspects[rank].line][i]
+				one.suspect, one.cluster = c.Suspects[rank], c
+				changes = append(changes, &one)
+			}
+		}
+	}
+	return changes
+}
+
+// weave builds some tests with some mutants.
+func (l *laboratory) weave(ctx context.Context, changes []*change, tests []*test) (err error) {
+	woven, wanted := map[*mutant.Mutant]bool{}, map[string]bool{}
+	for _, c := range changes {
+		woven[c.Mutant] = true
+	}
+	for _, t := range tests {
+		wanted[t.top()] = true
+	}
+	l.binaries, err = l.build(ctx, packagesOf(tests), rewrite.Options{Steps: true, Edit: func(f *source.File, text []byte, b *rewrite.Buffer) {
+		if set := l.sets[f.Package]; set != nil && !f.IsTest() {
+			set.Weave(f, text, b, func(i int) bool { return woven[&set.Mutants[i]] })
+		}
+	}}, func(d *source.Declaration) bool { return wanted[d.Key] }, func(overlay *rewrite.Overlay) (err error) {
+		for p, set := range l.sets {
+			name, text := set.Companion(p, packageID(p), l.args.BuildFlag("race") == "true")
+			err = errors.Join(err, overlay.Put(filepath.Join(p.Dir, name), text))
+		}
+		return err
+	})
+	return err
+}
+
+// An outcome is what came of one run.
+type outcome struct {
+	*runner.Result
+	trace *probe.Trace
+	steps int64
+}
+
+// run runs some tests of a package, or else all that its binary has, for at most some time.
+func (l *laboratory) run(ctx context.Context, p *source.Package, only, skip []string, trial probe.Trial, limit time.Duration) (o outcome, err error) {
+	r := <-l.rooms
+	defer func() { l.rooms <- r }()
+	own, err := probe.Prepare(l.binaries[p].Binary, r.dir, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true, Trial: &trial})
+	if err != nil {
+		return o, err
+	}
+	defer func() { _ = os.RemoveAll(filepath.Dir(own)) }() // it goes with the scratch folder otherwise
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	args := *l.args
+	args.Binary = append([]string{"-test.failfast"}, args.Binary...)
+	o.Result = runner.Job{Tool: l.session.Tool, Args: &args, Binary: own, Dir: p.Dir, Only: only, Skip: skip, Run: r.Run, MaxOutput: 16 << 10}.Execute(limited)
+	if o.trace, _ = probe.Read(own); o.trace != nil { // nil says it
+		for _, w := range o.trace.Windows {
+			o.steps += w.Steps
+		}
+	}
+	return o, context.Cause(ctx)
+}
+
+// try runs the same with a mutant, which counts as endless once it takes far more than the run without it.
+func (l *laboratory) try(ctx context.Context, c *change, p *source.Package, only, skip []string, without outcome) (outcome, error) {
+	trial := probe.Trial{Package: packageID(c.pkg), Mutant: c.index, Steps: 10*without.steps + 1<<18, Patience: 2 * without.Elapsed}
+	return l.run(ctx, p, only, skip, trial, 3*without.Elapsed+300*time.Millisecond)
+}
+
+// each calls f for the changes in order, some at once, until the time is up.
+func (l *laboratory) each(changes []*change, budget time.Duration, f func(*change) error) error {
+	var group errgroup.Group
+	group.SetLimit(cap(l.rooms))
+	began := time.Now()
+	for _, c := range changes {
+		if time.Since(began) < budget {
+			group.Go(func() error { return f(c) })
+		}
+	}
+	return group.Wait()
+}
+
+func (s *search) mutate(ctx context.Context) error {
+	l := &laboratory{search: s, sets: map[*source.Package]*mutant.Set{}, rooms: make(chan *room, s.args.Parallel)}
+	changes := l.findChanges()
+	if len(changes) == 0 {
+		return nil
+	}
+	for range cap(l.rooms) {
+		dir, err := os.MkdirTemp(s.scratch, "box")
+		if err != nil {
+			return err
+		}
+		box, err := sandbox.Open(ctx, sandbox.Options{Roots: slices.Sorted(maps.Values(s.session.Tree.Modules())), Shared: dir, Memory: mutantMemory, Off: s.Unboxed})
+		if err != nil {
+			return err
+		}
+		defer box.Close()
+		l.rooms <- &room{box, dir}
+	}
+	if err := l.mend(ctx, changes); err != nil {
+		return err
+	}
+	menders := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c.mended < 1 })
+	err := l.confirm(ctx, menders[:min(len(menders), maxMenders)])
+	weighMutants(changes)
+	return err
+}
+
+var varying = regexp.MustCompile(`0x[0-9a-f]+|\(\d+\.\d+s\)|goroutine \d+`)
+
+func (o outcome) message() string { return varying.ReplaceAllString(runner.Text(o.Events), "") }
+
+// mend runs a few failing tests with each mutant that would make a difference to them.
+func (l *laboratory) mend(ctx context.Context, changes []*change) error {
+	chosen, all := map[*Cluster][]*test{}, []*test(nil)
+	for _, c := range l.Clusters {
+		chosen[c] = chooseTraced(c.failing)[:min(len(c.failing), maxMending)]
+		all = append(all, chosen[c]...)
+	}
+	if err := l.weave(ctx, changes, all); err != nil {
+		return err
+	}
+	plain, infected := map[*test]outcome{}, map[*test]map[probe.Site]bool{}
+	for _, t := range all {
+		o, err := l.run(ctx, t.pkg, []string{t.name}, nil, probe.Trial{Mutant: probe.Survey}, min(3*t.took+time.Second, l.Budget/3))
+		if err != nil {
+			return err
+		}
+		if plain[t] = o; o.Failed && o.trace != nil && o.trace.Exited {
+			infected[t] = map[probe.Site]bool{}
+			for _, w := range o.trace.Windows {
+				for _, hit := range w.Hits {
+					infected[t][hit] = true
+				}
+			}
+		} else if strings.Contains(t.output, "panic: test timed out") {
+			o.steps, o.Elapsed = 1<<20, 10*time.Millisecond
+			plain[t] = o
+		}
+	}
+	return l.each(changes, l.Budget, func(c *change) error {
+		for _, t := range chosen[c.cluster] {
+			if !plain[t].Failed || infected[t] != nil && !infected[t][probe.Site{File: packageID(c.pkg), Index: 2*c.index + 1}] {
+				continue
+			}
+			o, err := l.try(ctx, c, t.pkg, []string{t.name}, nil, plain[t])
+			if err != nil {
+				return err
+			} else if o.Failed || !slices.ContainsFunc(o.Events, func(e runner.Event) bool { return e.Test == t.name && e.Action == runner.Pass }) {
+				c.altered = o.message() != plain[t].message()
+				break
+			}
+			c.mended += 1 / float64(len(chosen[c.cluster]))
+		}
+		if c.mended > 0.99 {
+			c.mended = 1
+		}
+		return nil
+	})
+}
+
+// confirm runs every test with the mutants that mend a cluster, but for those that fail for another cause.
+func (l *laboratory) confirm(ctx context.Context, menders []*change) error {
+	if len(menders) == 0 {
+		return nil
+	}
+	reached := map[*source.Package]bool{}
+	for _, c := range menders {
+		for i, t := range l.tests {
+			reached[t.pkg] = reached[t.pkg] || c.suspect.line.by == nil || c.suspect.line.by.ContainsInt(i)
+		}
+	}
+	tests := slices.DeleteFunc(slices.Clone(l.tests), func(t *test) bool { return !reached[t.pkg] })
+	reaching := func(c *change) []*test {
+		return slices.DeleteFunc(slices.Clone(tests), func(t *test) bool {
+			return c.suspect.line.by != nil && !t.lines.ContainsInt(c.suspect.line.id)
+		})
+	}
+	var all []*test
+	for _, c := range menders {
+		all = append(all, reaching(c)...)
+	}
+	if err := l.weave(ctx, menders, all); err != nil {
+		return err
+	}
+	return l.each(menders, l.Budget, func(c *change) error {
+		tests := reaching(c)
+		for _, p := range packagesOf(tests) {
+			only, skip, without := []string{}, map[string]bool{}, outcome{Result: new(runner.Result), steps: 1 << 32}
+			for _, t := range l.tests {
+				skip[t.top()] = skip[t.top()] || t.pkg == p && t.failed && !slices.Contains(c.cluster.failing, t)
+			}
+			for _, t := range tests {
+				if t.pkg == p && !skip[t.top()] && !slices.Contains(only, t.top()) {
+					only = append(only, t.top())
+				}
+				if t.pkg == p {
+					without.Elapsed += t.took + time.Millisecond
+				}
+			}
+			if o, err := l.try(ctx, c, p, only, nil, without); err != nil || o.Failed {
+				return err
+			}
+		}
+		c.clean = true
+		return nil
+	})
+}
+
+// weighMutants gives the lines their signs and their fixes.
+func weighMutants(changes []*change) {
+	type function struct {
+		*Cluster
+		*source.Declaration
+	}
+	counts, mended := map[*Suspect]float64{}, map[function]bool{}
+	for _, c := range changes {
+		counts[c.suspect]++
+	}
+	for _, c := range changes {
+		signs := &c.suspect.signs
+		signs[mends], signs[altersFailure] = max(signs[mends], c.mended), signs[altersFailure]+truth(c.altered || c.mended > 0)/counts[c.suspect]
+		if c.clean {
+			signs[mendsCleanly], c.suspect.Fixes = 1, append(c.suspect.Fixes, Fix{c.Mutant, c.text})
+		}
+		if f := (function{c.cluster, c.suspect.line.decl}); c.clean && !mended[f] {
+			mended[f] = true
+			for _, one := range c.cluster.Suspects {
+				one.signs[mendedInFunction] += truth(one.line.decl == f.Declaration)
+			}
+		}
+	}
+}

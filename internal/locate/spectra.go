@@ -1,0 +1,244 @@
+package locate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/probe"
+	"github.com/winnow/winnow/internal/rewrite"
+	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/source"
+)
+
+// build builds the wanted tests of some packages with probes.
+func (s *search) build(ctx context.Context, packages []*source.Package, o rewrite.Options, wanted func(*source.Declaration) bool, more func(*rewrite.Overlay) error) (map[*source.Package]gotool.Built, error) {
+	dir, err := os.MkdirTemp(s.scratch, "build")
+	if err != nil {
+		return nil, err
+	}
+	o.Probes, o.Race, o.Quiet = true, s.args.BuildFlag("race") == "true", !s.args.Verbose
+	overlay := rewrite.NewOverlay(dir, o)
+	for _, p := range packages {
+		program := p.Program()
+		err = errors.Join(err, overlay.AddBinary(program, rewrite.CutTo(program, wanted, true)), program.Err)
+	}
+	if err = errors.Join(err, more(overlay)); err != nil {
+		return nil, err
+	}
+	outcomes, err := overlay.Build(ctx, s.session.Tool, s.args)
+	for _, p := range packages {
+		if err == nil && !outcomes[p].OK {
+			err = fmt.Errorf("the tests of %s do not build: %s", p.ImportPath, outcomes[p].Problem)
+		}
+	}
+	return outcomes, err
+}
+
+// listLines numbers the lines that have a statement, and returns the line of each probe, by file. It is -1 for none.
+func (s *search) listLines(packages []*source.Package) (map[uint64][]int, error) {
+	byProbe := map[uint64][]int{}
+	for _, p := range packages {
+		for _, f := range p.Program().Files() {
+			if f.IsTest() || byProbe[f.ID] != nil {
+				continue
+			}
+			text, errText := f.Read()
+			statements, err := f.Statements()
+			if err = cmp.Or(errText, err); err != nil {
+				return nil, err
+			}
+			starts := []int{0}
+			for text := range bytes.Lines(text) {
+				starts = append(starts, starts[len(starts)-1]+len(text))
+			}
+			byProbe[f.ID] = slices.Repeat([]int{-1}, len(f.Probes)+len(statements))
+			for i, statement := range statements {
+				if statement.IsEnd(text) {
+					continue
+				}
+				number := sort.SearchInts(starts, statement.At.Start+1)
+				at := source.Place{Path: f.Path, Line: number}
+				if s.byPlace[at] == nil {
+					if s.Lines++; s.lines == nil || s.lines[len(s.lines)-1].decl != f.Declarations[statement.Decl] {
+						s.Functions++
+					}
+					s.byPlace[at] = &line{at, len(s.lines), f.Declarations[statement.Decl], string(bytes.TrimSpace(text[starts[number-1]:starts[number]])), roaring.New()}
+					s.byPlace[at].Column, s.lines = statement.At.Start-starts[number-1]+1, append(s.lines, s.byPlace[at])
+				}
+				byProbe[f.ID][len(f.Probes)+i] = s.byPlace[at].id
+			}
+		}
+	}
+	return byProbe, nil
+}
+
+// takeSpectra finds the lines that each test runs.
+func (s *search) takeSpectra(ctx context.Context) error {
+	var packages []*source.Package
+	for _, p := range s.session.Tree.Targets {
+		if p.Incomplete {
+			return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
+		} else if !p.Local {
+			return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
+		} else if len(p.Tests()) > 0 {
+			packages = append(packages, p)
+		}
+	}
+	binaries, err := s.build(ctx, packages, rewrite.Options{Statements: true}, func(d *source.Declaration) bool { return d.Runs }, func(*rewrite.Overlay) error { return nil })
+	if err != nil {
+		return err
+	}
+	byProbe, err := s.listLines(packages)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	var mu sync.Mutex
+	group.SetLimit(s.args.Parallel)
+	for _, p := range packages {
+		group.Go(func() error {
+			tests, err := s.observe(ctx, p, binaries[p].Binary, byProbe)
+			mu.Lock()
+			defer mu.Unlock()
+			s.tests = append(s.tests, tests...)
+			return err
+		})
+	}
+	err = group.Wait()
+	slices.SortStableFunc(s.tests, func(a, b *test) int { return strings.Compare(a.pkg.ImportPath, b.pkg.ImportPath) })
+	for i, t := range s.tests {
+		t.lines.Iterate(func(id uint32) bool { s.lines[id].by.AddInt(i); return true })
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+// maxCrashes is how often a binary is started again, past a test that ended it.
+const maxCrashes = 50
+
+// observe runs a package's tests one at a time.
+func (s *search) observe(ctx context.Context, p *source.Package, binary string, byProbe map[uint64][]int) (tests []*test, err error) {
+	args := *s.args
+	args.Binary = append([]string{"-test.parallel=1"}, args.Binary...)
+	job := runner.Job{Tool: s.session.Tool, Args: &args, Dir: p.Dir}
+	for crashes := 0; crashes <= maxCrashes && ctx.Err() == nil && job.Fits(); crashes++ {
+		if job.Binary, err = probe.Prepare(binary, s.scratch, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true}); err != nil {
+			return nil, err
+		}
+		result := job.Execute(ctx)
+		trace, err := probe.Read(job.Binary)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w\n%s", p.ImportPath, err, runner.Text(result.Events))
+		}
+		ended := testsOf(p, result, linesByTurn(trace, byProbe))
+		if tests = append(tests, ended...); result.Finished || len(ended) == 0 || ended[0].name == startName {
+			break
+		} else if runner.Mentions(result.Events, "panic: test timed out") {
+			crashes += maxCrashes / 2 // each costs the whole time limit
+		}
+		for _, t := range ended {
+			if top := t.top(); !slices.Contains(job.Skip, top) {
+				job.Skip = append(job.Skip, top)
+			}
+		}
+	}
+	return tests, nil
+}
+
+func (t *test) top() string {
+	top, _, _ := strings.Cut(t.name, "/")
+	return top
+}
+
+// startName stands for all that a binary does before its first test.
+const startName = "TestMain"
+
+func linesByTurn(trace *probe.Trace, byProbe map[uint64][]int) map[string]*roaring.Bitmap {
+	lines, whose := map[string]*roaring.Bitmap{startName: roaring.New()}, startName
+	for _, w := range trace.Windows {
+		turns := w.Turns
+		for i := 0; i <= len(w.Hits); i++ {
+			for ; len(turns) > 0 && turns[0].Hit <= i; turns = turns[1:] {
+				if whose = turns[0].Name; lines[whose] == nil {
+					lines[whose] = roaring.New()
+				}
+			}
+			if i < len(w.Hits) {
+				if ids := byProbe[w.Hits[i].File]; ids != nil && ids[w.Hits[i].Index] >= 0 {
+					lines[whose].AddInt(ids[w.Hits[i].Index])
+				}
+			}
+		}
+	}
+	return lines
+}
+
+// testsOf returns the tests of a run that got a verdict or ended it. Each has run what its parents and the binary's start did.
+func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring.Bitmap) (tests []*test) {
+	var names []string
+	verdicts, took, outputs, current := map[string]string{}, map[string]float64{}, map[string]*strings.Builder{"": {}}, ""
+	for _, e := range result.Events {
+		if outputs[e.Test] == nil {
+			names, outputs[e.Test] = append(names, e.Test), new(strings.Builder)
+		}
+		switch {
+		case e.Action == runner.Run || e.Action == runner.Resumed:
+			current = e.Test
+		case e.IsVerdict() && e.Test != "":
+			verdicts[e.Test], took[e.Test] = e.Action, e.Elapsed
+		case e.Kind != runner.Frame && outputs[e.Test].Len() < 64<<10:
+			outputs[e.Test].WriteString(e.Output)
+		}
+	}
+	// A crash is the fault of whichever test had its turn, and its message comes last.
+	if whole := runner.Text(result.Events); !result.Finished && current == "" {
+		return []*test{{pkg: p, name: startName, failed: result.Failed, unended: true, output: whole, lines: lines[startName]}}
+	} else if !result.Finished {
+		for verdicts[current] != "" && verdicts[current] != runner.Fail && strings.Contains(current, "/") {
+			current = current[:strings.LastIndex(current, "/")]
+			outputs[current] = cmp.Or(outputs[current], new(strings.Builder))
+		}
+		at := max(strings.Index(whole, "\npanic: "), strings.Index(whole, "fatal error: "), 0)
+		verdicts[current] = runner.Fail
+		outputs[current].WriteString(whole[at:min(len(whole), at+64<<10)])
+	}
+	parents, blamed := map[string]bool{}, map[string]bool{}
+	for _, name := range names {
+		for i := range name {
+			if name[i] == '/' {
+				parents[name[:i]], blamed[name[:i]] = true, blamed[name[:i]] || verdicts[name] == runner.Fail
+			}
+		}
+	}
+	for _, name := range names {
+		failed := verdicts[name] == runner.Fail
+		if verdicts[name] != runner.Pass && !failed || blamed[name] || parents[name] && !failed {
+			continue
+		}
+		t := &test{p, name, failed, !result.Finished && name == current, outputs[name].String(), time.Duration(took[name] * float64(time.Second)), lines[startName].Clone()}
+		for i := range len(name) + 1 {
+			if own := lines[name[:i]]; own != nil && i > 0 && (i == len(name) || name[i] == '/') {
+				t.lines.Or(own)
+			}
+		}
+		for other, own := range lines {
+			if parents[name] && strings.HasPrefix(other, name+"/") {
+				t.lines.Or(own) // it failed after its subtests had passed
+			}
+		}
+		tests = append(tests, t)
+	}
+	return tests
+}
