@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"maps"
 	"math"
 	"slices"
 )
@@ -14,9 +15,7 @@ func (s *search) cluster(failing []*test, traces map[*test]*traced) [][]*test {
 	sliced := map[*test]map[*line]bool{}
 	for t, one := range traces {
 		sliced[t] = map[*line]bool{}
-		for id := range one.relevant {
-			sliced[t][s.lineOf(id)] = true
-		}
+		maps.Copy(sliced[t], one.relevant)
 		for id := range one.reach {
 			sliced[t][s.lineOf(id)] = true
 		}

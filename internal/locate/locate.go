@@ -191,6 +191,16 @@ func (s *search) investigate(ctx context.Context, failing []*test) error {
 	return nil
 }
 
+func (s *search) passing() *roaring.Bitmap {
+	passing := roaring.New()
+	for i, t := range s.tests {
+		if !t.failed {
+			passing.AddInt(i)
+		}
+	}
+	return passing
+}
+
 // newCluster suspects the lines that some failing tests run.
 func (s *search) newCluster(failing []*test) *Cluster {
 	c, counts := &Cluster{failing: failing, byLine: map[*line]*Suspect{}}, map[uint32]int{}
@@ -200,12 +210,7 @@ func (s *search) newCluster(failing []*test) *Cluster {
 			counts[id]++
 		}
 	}
-	passing := roaring.New()
-	for i, t := range s.tests {
-		if !t.failed {
-			passing.AddInt(i)
-		}
-	}
+	passing := s.passing()
 	for id, l := range s.lines {
 		if failed := counts[uint32(id)]; failed > 0 {
 			c.suspect(l, failed, int(l.by.AndCardinality(passing)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -192,7 +193,7 @@ func (s *search) mutate(ctx context.Context) error {
 	}
 	menders := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c.mended < 1 })
 	err := l.confirm(ctx, menders[:min(len(menders), maxMenders)])
-	weighMutants(changes)
+	s.weighMutants(changes)
 	return err
 }
 
@@ -298,12 +299,8 @@ func (l *laboratory) confirm(ctx context.Context, menders []*change) error {
 }
 
 // weighMutants gives the lines their signs and their fixes.
-func weighMutants(changes []*change) {
-	type function struct {
-		*Cluster
-		*source.Declaration
-	}
-	counts, mended := map[*Suspect]float64{}, map[function]bool{}
+func (s *search) weighMutants(changes []*change) {
+	counts := map[*Suspect]float64{}
 	for _, c := range changes {
 		counts[c.suspect]++
 	}
@@ -313,11 +310,17 @@ func weighMutants(changes []*change) {
 		if c.clean {
 			signs[mendsCleanly], c.suspect.Fixes = 1, append(c.suspect.Fixes, Fix{c.Mutant, c.text})
 		}
-		if f := (function{c.cluster, c.suspect.line.decl}); c.clean && !mended[f] {
-			mended[f] = true
-			for _, one := range c.cluster.Suspects {
-				one.signs[mendedInFunction] += truth(one.line.decl == f.Declaration)
-			}
+	}
+	for _, c := range s.Clusters {
+		c.spread(mendsCleanly, mendedInFunction)
+		c.spread(mends, mendsInFunction)
+		c.spread(altersFailure, altersInFunction)
+		all := 0.0
+		for _, one := range c.Suspects {
+			all += one.signs[mends]
+		}
+		for _, one := range c.Suspects {
+			one.signs[mendsAlone] = one.signs[mends] / math.Sqrt(max(all, 1))
 		}
 	}
 }

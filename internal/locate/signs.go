@@ -1,14 +1,18 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/source"
@@ -18,33 +22,51 @@ import (
 type sign int
 
 const (
-	ochiai           sign = iota // as a share of the best line's
-	logOchiai                    // the same, which tells the low ones apart
-	runByAllFailing              // the share of them
-	bestInFunction               // the Ochiai of its function's best line
-	functionSize                 // the logarithm of the lines of it that are suspects
-	inDynamicSlice               // the share of the traced tests
-	inRelevantSlice              //
-	fewHops                      // from the failure
-	fewCalls                     //
-	givesShownValue              // before any other line
-	panicsHere                   //
-	onPanicStack                 // more near its top
-	inPanicFunction              //
-	namedLikeTest                // its function is
-	sharesWords                  // the line does, with the names of the tests
-	calledByTest                 // the test's own code names its function
-	besideTest                   // in the file that the test's is named after
-	quoted                       // the failure has one of its strings
-	isCondition                  //
-	isReturn                     //
-	isDeclaration                //
-	mends                        // the most of the failing tests that one of its mutants makes pass
-	mendsCleanly                 // and no other fails
-	mendedInFunction             // another line of its function has such a mutant
-	altersFailure                // the share of its mutants with which the tests fail in another way
-	changedSincePass             //
-	uncommitted                  //
+	ochiai            sign = iota // as a share of the best line's
+	logOchiai                     // the same, which tells the low ones apart
+	runByAllFailing               // the share of them
+	bestInFunction                // the Ochiai of its function's best line
+	functionSize                  // the logarithm of the lines of it that are suspects
+	inDynamicSlice                // the share of the traced tests
+	inRelevantSlice               //
+	fewHops                       // from the failure
+	fewCalls                      //
+	givesShownValue               // before any other line
+	panicsHere                    //
+	onPanicStack                  // more near its top
+	inPanicFunction               //
+	namedLikeTest                 // its function is
+	calledByTest                  // the test's own code names its function
+	besideTest                    // in the file that the test's is named after
+	quoted                        // the failure has one of its strings
+	isCondition                   //
+	isReturn                      //
+	isDeclaration                 //
+	mends                         // the most of the failing tests that one of its mutants makes pass
+	mendsCleanly                  // and no other fails
+	mendedInFunction              // another line of its function has such a mutant
+	altersFailure                 // the share of its mutants with which the tests fail in another way
+	turnsOddly                    // the Ochiai of going on to the next line, or of not doing so, whichever is higher
+	opensBlock                    // the line before is run by other tests
+	functionOchiai                // that of its first line
+	rareFunction                  // one over its place among the functions by their best lines
+	feedsByValue                  // it is in the slice that leaves out control
+	functionFeeds                 // some line of its function is
+	oddInSlice                    // its Ochiai, if it is in the dynamic slice
+	functionHasName               // its function has the words of the tests' names
+	functionHasWords              // and of their source
+	functionHasOutput             // and of their output
+	lineHasName                   // the same three for the line
+	lineHasWords                  //
+	lineHasOutput                 //
+	isLoop                        //
+	lineLength                    //
+	checksError                   //
+	altersInFunction              // its function's best line for altersFailure
+	mendsInFunction               // and for mends
+	mendsAlone                    // mends, shared among the lines that have it
+	changedSincePass              //
+	uncommitted                   //
 	numberOfSigns
 )
 
@@ -55,33 +77,51 @@ var weights = [numberOfSigns]struct {
 	name   string
 	weight float64
 }{
-	ochiai:           {"ochiai", 2},
-	logOchiai:        {"logOchiai", 0.5},
-	runByAllFailing:  {"runByAllFailing", 2},
-	bestInFunction:   {"bestInFunction", 1},
-	functionSize:     {"functionSize", 0},
-	inDynamicSlice:   {"inDynamicSlice", 1},
-	inRelevantSlice:  {"inRelevantSlice", 1},
-	fewHops:          {"fewHops", 0.5},
-	fewCalls:         {"fewCalls", 0.5},
-	givesShownValue:  {"givesShownValue", 0.5},
-	panicsHere:       {"panicsHere", 2},
-	onPanicStack:     {"onPanicStack", 1},
-	inPanicFunction:  {"inPanicFunction", 1},
-	namedLikeTest:    {"namedLikeTest", 1},
-	sharesWords:      {"sharesWords", 0.5},
-	calledByTest:     {"calledByTest", 0.5},
-	besideTest:       {"besideTest", 0.5},
-	quoted:           {"quoted", 0.5},
-	isCondition:      {"isCondition", 0},
-	isReturn:         {"isReturn", 0},
-	isDeclaration:    {"isDeclaration", -1},
-	mends:            {"mends", 1.5},
-	mendsCleanly:     {"mendsCleanly", 2},
-	mendedInFunction: {"mendedInFunction", 0.5},
-	altersFailure:    {"altersFailure", 0.5},
-	changedSincePass: {"changedSincePass", 6},
-	uncommitted:      {"uncommitted", 5},
+	ochiai:            {"ochiai", 2},
+	logOchiai:         {"logOchiai", 0.5},
+	runByAllFailing:   {"runByAllFailing", 2},
+	bestInFunction:    {"bestInFunction", 1},
+	functionSize:      {"functionSize", 0},
+	inDynamicSlice:    {"inDynamicSlice", 1},
+	inRelevantSlice:   {"inRelevantSlice", 1},
+	fewHops:           {"fewHops", 0.5},
+	fewCalls:          {"fewCalls", 0.5},
+	givesShownValue:   {"givesShownValue", 0.5},
+	panicsHere:        {"panicsHere", 2},
+	onPanicStack:      {"onPanicStack", 1},
+	inPanicFunction:   {"inPanicFunction", 1},
+	namedLikeTest:     {"namedLikeTest", 1},
+	calledByTest:      {"calledByTest", 0.5},
+	besideTest:        {"besideTest", 0.5},
+	quoted:            {"quoted", 0.5},
+	isCondition:       {"isCondition", 0},
+	isReturn:          {"isReturn", 0},
+	isDeclaration:     {"isDeclaration", -1},
+	mends:             {"mends", 1.5},
+	mendsCleanly:      {"mendsCleanly", 2},
+	mendedInFunction:  {"mendedInFunction", 0.5},
+	altersFailure:     {"altersFailure", 0.5},
+	turnsOddly:        {"turnsOddly", 0.5},
+	opensBlock:        {"opensBlock", 0},
+	functionOchiai:    {"functionOchiai", 0.5},
+	rareFunction:      {"rareFunction", 0.5},
+	feedsByValue:      {"feedsByValue", 0.5},
+	functionFeeds:     {"functionFeeds", 0.3},
+	oddInSlice:        {"oddInSlice", 0.5},
+	functionHasName:   {"functionHasName", 0.7},
+	functionHasWords:  {"functionHasWords", 0.7},
+	functionHasOutput: {"functionHasOutput", 0.3},
+	lineHasName:       {"lineHasName", 0.5},
+	lineHasWords:      {"lineHasWords", 0.3},
+	lineHasOutput:     {"lineHasOutput", 0.3},
+	isLoop:            {"isLoop", 0},
+	lineLength:        {"lineLength", 0},
+	checksError:       {"checksError", -0.5},
+	altersInFunction:  {"altersInFunction", 0},
+	mendsInFunction:   {"mendsInFunction", 0.3},
+	mendsAlone:        {"mendsAlone", 0.5},
+	changedSincePass:  {"changedSincePass", 6},
+	uncommitted:       {"uncommitted", 5},
 }
 
 // Signs gives the strength of each kind of evidence that there is on the line.
@@ -104,90 +144,52 @@ func (one *Suspect) sum() (total float64) {
 }
 
 func (s *search) weighSpectra(c *Cluster) {
-	best, bests, sizes := 0.0, map[*source.Declaration]float64{}, map[*source.Declaration]float64{}
+	failing, passing := roaring.New(), s.passing()
+	for _, t := range c.failing {
+		failing.AddInt(slices.Index(s.tests, t))
+	}
+	score := func(failed, passed uint64) float64 {
+		return formulas["ochiai"](float64(failed), float64(max(passed, uint64(truth(failed == 0)))), float64(len(c.failing)), 0)
+	}
+	best, sizes, firsts := 0.0, map[*source.Declaration]float64{}, map[*source.Declaration]*Suspect{}
 	for _, one := range c.Suspects {
-		one.signs[ochiai] = formulas["ochiai"](float64(one.Failed), float64(one.Passed), float64(len(c.failing)), 0)
-		best, bests[one.line.decl] = max(best, one.signs[ochiai]), max(bests[one.line.decl], one.signs[ochiai])
-		sizes[one.line.decl]++
+		one.signs[ochiai] = score(uint64(one.Failed), uint64(one.Passed))
+		best, sizes[one.line.decl], firsts[one.line.decl] = max(best, one.signs[ochiai]), sizes[one.line.decl]+1, cmp.Or(firsts[one.line.decl], one)
 	}
 	for _, one := range c.Suspects {
 		one.signs[ochiai] /= best
 		one.signs[logOchiai], one.signs[runByAllFailing] = math.Log(one.signs[ochiai]), float64(one.Failed)/float64(len(c.failing))
-		one.signs[bestInFunction], one.signs[functionSize] = bests[one.line.decl]/best, math.Log(sizes[one.line.decl])
-	}
-}
-
-var (
-	word       = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
-	stackFrame = regexp.MustCompile(`(?m)^\s+(\S.*\.go):(\d+)(?: \+0x[0-9a-f]+)?(?: fp=.*)?$`)
-	literal    = regexp.MustCompile(`"([^"%\\]{5,})`)
-)
-
-// stems returns the beginnings of the words in some names.
-func stems(text string) map[string]bool {
-	found := map[string]bool{}
-	for _, w := range word.FindAllString(text, -1) {
-		if w = strings.TrimSuffix(strings.ToLower(w), "s"); len(w) > 2 && w != "test" && w != "example" {
-			found[w[:min(len(w), 5)]] = true
+		one.signs[oddInSlice], one.signs[functionSize] = one.signs[ochiai]*one.signs[inDynamicSlice], math.Log(sizes[one.line.decl])
+		one.signs[functionOchiai] = firsts[one.line.decl].signs[ochiai]
+		l := one.line
+		if l.by != nil && l.id+1 < len(s.lines) && s.lines[l.id+1].decl == l.decl && !l.by.Equals(s.lines[l.id+1].by) {
+			for _, way := range []*roaring.Bitmap{roaring.And(l.by, s.lines[l.id+1].by), roaring.AndNot(l.by, s.lines[l.id+1].by)} {
+				one.signs[turnsOddly] = max(one.signs[turnsOddly], min(score(way.AndCardinality(failing), way.AndCardinality(passing))/best, 1.5))
+			}
 		}
+		one.signs[opensBlock] = truth(l.by != nil && (l.id == 0 || s.lines[l.id-1].decl != l.decl || !l.by.Equals(s.lines[l.id-1].by)))
 	}
-	return found
-}
-
-// weighTexts takes in what the tests are called, what they name and what they print.
-func (s *search) weighTexts(c *Cluster) {
-	// A word that many of the lines have says little.
-	lines, functions, frequency := map[*Suspect]map[string]bool{}, map[string]map[string]bool{}, map[string]float64{}
+	c.spread(feedsByValue, functionFeeds)
+	bests := slices.Sorted(maps.Values(c.spread(ochiai, bestInFunction)))
 	for _, one := range c.Suspects {
-		if lines[one] = stems(one.Code); functions[one.Function] == nil {
-			functions[one.Function] = stems(one.Function[strings.LastIndex(one.Function, ".")+1:])
-		}
-		for stem := range lines[one] {
-			frequency[stem]++
-		}
+		below, _ := slices.BinarySearch(bests, one.signs[bestInFunction])
+		one.signs[rareFunction] = 1 / float64(len(bests)-below)
 	}
-	some := c.failing[:min(len(c.failing), 32)]
-	share := 1 / float64(len(some))
-	for _, t := range some {
-		named, called, file := stems(t.name), map[string]bool{}, ""
-		for _, d := range t.pkg.Tests() {
-			if d.Key == t.top() {
-				file = strings.TrimSuffix(d.File.Path, "_test.go") + ".go"
-				for _, code := range d.Pieces() {
-					for _, use := range code.Uses {
-						called[strings.TrimPrefix(d.File.Refs[use.Ref()].Name, ".")] = true
-					}
-				}
-			}
-		}
-		for _, one := range c.Suspects {
-			var common, rare float64
-			for stem := range named {
-				if functions[one.Function][stem] {
-					common++
-				}
-				if lines[one][stem] {
-					rare = max(rare, 1/math.Sqrt(frequency[stem]))
-				}
-			}
-			text := literal.FindStringSubmatch(one.Code)
-			for sign, strength := range map[sign]float64{
-				namedLikeTest: common / math.Sqrt(float64(max(len(named)*len(functions[one.Function]), 1))), sharesWords: rare,
-				calledByTest: truth(called[one.Function[strings.LastIndex(one.Function, ".")+1:]]), besideTest: truth(one.Path == file),
-				quoted: truth(text != nil && strings.Contains(t.output, text[1])),
-			} {
-				one.signs[sign] += share * strength
-			}
-		}
-		if crashed(t) {
-			s.weighStack(c, t, share)
-		}
+}
+
+// spread gives each line, as another sign, the most that any line of its function has of one. It returns those.
+func (c *Cluster) spread(from, to sign) map[*source.Declaration]float64 {
+	most := map[*source.Declaration]float64{}
+	for _, one := range c.Suspects {
+		most[one.line.decl] = max(most[one.line.decl], one.signs[from])
 	}
 	for _, one := range c.Suspects {
-		first, _, _ := strings.Cut(strings.TrimPrefix(one.Code, "} else "), " ")
-		one.signs[isCondition], one.signs[isReturn] = truth(first == "if" || first == "for" || first == "switch"), truth(first == "return")
+		one.signs[to] = most[one.line.decl]
 	}
+	return most
 }
+
+var stackFrame = regexp.MustCompile(`(?m)^\s+(\S.*\.go):(\d+)(?: \+0x[0-9a-f]+)?(?: fp=.*)?$`)
 
 func truth(is bool) float64 {
 	if is {

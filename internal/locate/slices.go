@@ -21,10 +21,10 @@ import (
 // A traced is a failing test's run, sliced from its failure.
 type traced struct {
 	*test
-	graph    *trace.Graph
-	failure  []trace.Label
-	reach    map[int32]*nearness // by line of the program, for those in the dynamic slice
-	relevant map[int32]bool
+	graph          *trace.Graph
+	failure        []trace.Label
+	reach          map[int32]*nearness // by line of the program, for those in the dynamic slice
+	thin, relevant map[*line]bool
 }
 
 // A nearness says how a line stands to a failure.
@@ -130,26 +130,33 @@ func (s *search) traceOne(ctx context.Context, recorder *trace.Recorder, binary 
 			}
 		}
 	}
-	one := &traced{test: t, relevant: map[int32]bool{}}
-	if one.graph, err = recording.Graph(ctx, s.program, false); err != nil {
+	one := &traced{test: t}
+	if one.graph, err = recording.Graph(ctx, s.program, trace.Dynamic); err != nil {
 		return nil, err
 	} else if one.failure = s.failureIn(one.graph, t); one.failure == nil {
 		return nil, nil //nolint:nilnil // there is nothing to slice from
 	}
 	one.measure(s.program)
-	wider, err := recording.Graph(ctx, s.program, true)
+	one.thin, one.relevant = s.sliceLines(ctx, recording, t, trace.Thin), s.sliceLines(ctx, recording, t, trace.Relevant)
+	return one, nil
+}
+
+// sliceLines returns the lines of the program in a slice from a test's failure. It has none if the graph is too large.
+func (s *search) sliceLines(ctx context.Context, recording *trace.Recording, t *test, width trace.Width) map[*line]bool {
+	g, err := recording.Graph(ctx, s.program, width)
 	if err != nil {
-		return one, nil //nolint:nilerr // the dynamic slice is still of use
+		return nil
 	}
-	for step, in := range wider.Slice(s.failureIn(wider, t)...) {
-		if node := wider.Steps[step].Node; in && node > 0 {
+	lines, seen := map[*line]bool{}, make([]bool, len(s.program.Nodes)+1)
+	for step, in := range g.Slice(s.failureIn(g, t)...) {
+		if node := g.Steps[step].Node; in && node > 0 && !seen[node] {
+			seen[node], lines[s.lineOf(s.program.LineOf(s.program.Nodes[node-1].Stmt))] = true, true
 			for _, id := range s.program.Nodes[node-1].Lines {
-				one.relevant[id] = true
+				lines[s.lineOf(id)] = true
 			}
-			one.relevant[s.program.LineOf(s.program.Nodes[node-1].Stmt)] = true
 		}
 	}
-	return one, nil
+	return lines
 }
 
 // lineOf returns the line of the spectra that one of the program's is, if any.
@@ -293,10 +300,9 @@ func (s *search) weighSlices(c *Cluster) {
 				}
 			}
 		}
-		for id := range t.relevant {
-			if one := c.byLine[s.lineOf(id)]; one != nil {
-				one.signs[inRelevantSlice] += share
-			}
+		for _, one := range c.Suspects {
+			one.signs[inRelevantSlice] += share * truth(t.relevant[one.line])
+			one.signs[feedsByValue] += share * truth(t.thin[one.line])
 		}
 	}
 }

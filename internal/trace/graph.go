@@ -29,8 +29,18 @@ const maxSteps = 1 << 23
 // ErrTooLong is for a run with more steps than a graph holds.
 var ErrTooLong = errors.New("the test takes too many steps to follow one by one")
 
-// Graph returns the dependences of the run. Relevant adds those on branches that could have changed a value.
-func (r *Recording) Graph(ctx context.Context, p *flow.Program, relevant bool) (*Graph, error) {
+// A Width is which dependences a graph has.
+type Width int
+
+// The widths. Only a dynamic graph has values.
+const (
+	Thin Width = iota
+	Dynamic
+	Relevant
+)
+
+// Graph returns the dependences of the run.
+func (r *Recording) Graph(ctx context.Context, p *flow.Program, width Width) (*Graph, error) {
 	g, unwinding := &Graph{Steps: make([]Step, 1), Values: map[Label]string{}}, 0
 	add := func(s Step) Label {
 		g.Steps = append(g.Steps, s)
@@ -38,14 +48,14 @@ func (r *Recording) Graph(ctx context.Context, p *flow.Program, relevant bool) (
 	}
 	var last Label
 	return g, r.Replay(ctx, p, Observer{
-		Relevant: relevant,
-		Join:     func(a, b Label) Label { return add(Step{0, [2]Label{a, b}}) },
+		Relevant: width == Relevant, Thin: width == Thin,
+		Join: func(a, b Label) Label { return add(Step{0, [2]Label{a, b}}) },
 		Step: func(n *flow.Node, in Label) Label {
 			last = add(Step{n.ID + 1, [2]Label{in}})
 			return last
 		},
 		Value: func(n *flow.Node, number uint64, text []byte) {
-			if !relevant && g.Steps[last].Node == n.ID+1 {
+			if width == Dynamic && g.Steps[last].Node == n.ID+1 {
 				g.Values[last] = Show(n, number, text)
 			}
 		},

@@ -16,6 +16,9 @@ type Observer struct {
 	// Relevant makes a branch a dependence of whatever its other ways could have changed.
 	Relevant bool
 
+	// Thin leaves out the dependences on branches, but for those in tests.
+	Thin bool
+
 	Value func(n *flow.Node, number uint64, text []byte) // the text is valid only during the call
 	Edge  func(from, to *flow.Stmt, kind flow.Kind)
 	Panic func(*flow.Stmt, Label) // a statement was cut short, and this is all that it was about to use

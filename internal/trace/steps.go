@@ -43,6 +43,9 @@ func (x *replay) inputs(f *frame, n *flow.Node) Label {
 		decided = f.forced
 	}
 	label := decided.label
+	if x.Thin && (f.Decl == nil || !f.Decl.File.IsTest()) {
+		label = 0
+	}
 	x.edge(decided.from, n, flow.Control)
 	for _, s := range n.Uses {
 		label = x.join(label, x.flat(&f.slots[s]))
