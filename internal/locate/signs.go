@@ -22,51 +22,54 @@ import (
 type sign int
 
 const (
-	ochiai            sign = iota // as a share of the best line's
-	logOchiai                     // the same, which tells the low ones apart
-	runByAllFailing               // the share of them
-	bestInFunction                // the Ochiai of its function's best line
-	functionSize                  // the logarithm of the lines of it that are suspects
-	inDynamicSlice                // the share of the traced tests
-	inRelevantSlice               //
-	fewHops                       // from the failure
-	fewCalls                      //
-	givesShownValue               // before any other line
-	panicsHere                    //
-	onPanicStack                  // more near its top
-	inPanicFunction               //
-	namedLikeTest                 // its function is
-	calledByTest                  // the test's own code names its function
-	besideTest                    // in the file that the test's is named after
-	quoted                        // the failure has one of its strings
-	isCondition                   //
-	isReturn                      //
-	isDeclaration                 //
-	mends                         // the most of the failing tests that one of its mutants makes pass
-	mendsCleanly                  // and no other fails
-	mendedInFunction              // another line of its function has such a mutant
-	altersFailure                 // the share of its mutants with which the tests fail in another way
-	turnsOddly                    // the Ochiai of going on to the next line, or of not doing so, whichever is higher
-	opensBlock                    // the line before is run by other tests
-	functionOchiai                // that of its first line
-	rareFunction                  // one over its place among the functions by their best lines
-	feedsByValue                  // it is in the slice that leaves out control
-	functionFeeds                 // some line of its function is
-	oddInSlice                    // its Ochiai, if it is in the dynamic slice
-	functionHasName               // its function has the words of the tests' names
-	functionHasWords              // and of their source
-	functionHasOutput             // and of their output
-	lineHasName                   // the same three for the line
-	lineHasWords                  //
-	lineHasOutput                 //
-	isLoop                        //
-	lineLength                    //
-	checksError                   //
-	altersInFunction              // its function's best line for altersFailure
-	mendsInFunction               // and for mends
-	mendsAlone                    // mends, shared among the lines that have it
-	changedSincePass              //
-	uncommitted                   //
+	ochiai              sign = iota // as a share of the best line's
+	logOchiai                       // the same, which tells the low ones apart
+	runByAllFailing                 // the share of them
+	bestInFunction                  // the Ochiai of its function's best line
+	functionSize                    // the logarithm of the lines of it that are suspects
+	inDynamicSlice                  // the share of the traced tests
+	inRelevantSlice                 //
+	fewHops                         // from the failure
+	fewCalls                        //
+	givesShownValue                 // before any other line
+	panicsHere                      //
+	onPanicStack                    // more near its top
+	inPanicFunction                 //
+	namedLikeTest                   // its function is
+	calledByTest                    // the test's own code names its function
+	besideTest                      // in the file that the test's is named after
+	quoted                          // the failure has one of its strings
+	isCondition                     //
+	isReturn                        //
+	isDeclaration                   //
+	mends                           // the most of the failing tests that one of its mutants makes pass
+	mendsCleanly                    // and no other fails
+	mendedInFunction                // another line of its function has such a mutant
+	altersFailure                   // the share of its mutants with which the tests fail in another way
+	turnsOddly                      // the Ochiai of going on to the next line, or of not doing so, whichever is higher
+	opensBlock                      // the line before is run by other tests
+	functionOchiai                  // that of its first line
+	rareFunction                    // one over its place among the functions by their best lines
+	feedsByValue                    // it is in the slice that leaves out control
+	functionFeeds                   // some line of its function is
+	oddInSlice                      // its Ochiai, if it is in the dynamic slice
+	functionHasName                 // its function has the words of the tests' names
+	functionHasWords                // and of their source
+	functionHasOutput               // and of their output
+	lineHasName                     // the same three for the line
+	lineHasWords                    //
+	lineHasOutput                   //
+	isLoop                          //
+	lineLength                      //
+	checksError                     //
+	altersInFunction                // its function's best line for altersFailure
+	mendsInFunction                 // and for mends
+	mendsAlone                      // mends, shared among the lines that have it
+	inTestSupport                   // its package is there to help tests
+	recoveredHere                   // the last panic of the trace began here, though it was recovered
+	recoveredInFunction             //
+	changedSincePass                //
+	uncommitted                     //
 	numberOfSigns
 )
 
@@ -77,51 +80,54 @@ var weights = [numberOfSigns]struct {
 	name   string
 	weight float64
 }{
-	ochiai:            {"ochiai", 2},
-	logOchiai:         {"logOchiai", 0.5},
-	runByAllFailing:   {"runByAllFailing", 2},
-	bestInFunction:    {"bestInFunction", 1},
-	functionSize:      {"functionSize", 0},
-	inDynamicSlice:    {"inDynamicSlice", 1},
-	inRelevantSlice:   {"inRelevantSlice", 1},
-	fewHops:           {"fewHops", 0.5},
-	fewCalls:          {"fewCalls", 0.5},
-	givesShownValue:   {"givesShownValue", 0.5},
-	panicsHere:        {"panicsHere", 2},
-	onPanicStack:      {"onPanicStack", 1},
-	inPanicFunction:   {"inPanicFunction", 1},
-	namedLikeTest:     {"namedLikeTest", 1},
-	calledByTest:      {"calledByTest", 0.5},
-	besideTest:        {"besideTest", 0.5},
-	quoted:            {"quoted", 0.5},
-	isCondition:       {"isCondition", 0},
-	isReturn:          {"isReturn", 0},
-	isDeclaration:     {"isDeclaration", -1},
-	mends:             {"mends", 1.5},
-	mendsCleanly:      {"mendsCleanly", 2},
-	mendedInFunction:  {"mendedInFunction", 0.5},
-	altersFailure:     {"altersFailure", 0.5},
-	turnsOddly:        {"turnsOddly", 0.5},
-	opensBlock:        {"opensBlock", 0},
-	functionOchiai:    {"functionOchiai", 0.5},
-	rareFunction:      {"rareFunction", 0.5},
-	feedsByValue:      {"feedsByValue", 0.5},
-	functionFeeds:     {"functionFeeds", 0.3},
-	oddInSlice:        {"oddInSlice", 0.5},
-	functionHasName:   {"functionHasName", 0.7},
-	functionHasWords:  {"functionHasWords", 0.7},
-	functionHasOutput: {"functionHasOutput", 0.3},
-	lineHasName:       {"lineHasName", 0.5},
-	lineHasWords:      {"lineHasWords", 0.3},
-	lineHasOutput:     {"lineHasOutput", 0.3},
-	isLoop:            {"isLoop", 0},
-	lineLength:        {"lineLength", 0},
-	checksError:       {"checksError", -0.5},
-	altersInFunction:  {"altersInFunction", 0},
-	mendsInFunction:   {"mendsInFunction", 0.3},
-	mendsAlone:        {"mendsAlone", 0.5},
-	changedSincePass:  {"changedSincePass", 6},
-	uncommitted:       {"uncommitted", 5},
+	ochiai:              {"ochiai", 2},
+	logOchiai:           {"logOchiai", 0.5},
+	runByAllFailing:     {"runByAllFailing", 2},
+	bestInFunction:      {"bestInFunction", 1},
+	functionSize:        {"functionSize", 0},
+	inDynamicSlice:      {"inDynamicSlice", 1},
+	inRelevantSlice:     {"inRelevantSlice", 1},
+	fewHops:             {"fewHops", 0.5},
+	fewCalls:            {"fewCalls", 0.5},
+	givesShownValue:     {"givesShownValue", 0.5},
+	panicsHere:          {"panicsHere", 2},
+	onPanicStack:        {"onPanicStack", 1},
+	inPanicFunction:     {"inPanicFunction", 1},
+	namedLikeTest:       {"namedLikeTest", 1},
+	calledByTest:        {"calledByTest", 0.5},
+	besideTest:          {"besideTest", 0.5},
+	quoted:              {"quoted", 0.5},
+	isCondition:         {"isCondition", 0},
+	isReturn:            {"isReturn", 0},
+	isDeclaration:       {"isDeclaration", -1},
+	mends:               {"mends", 1.5},
+	mendsCleanly:        {"mendsCleanly", 2},
+	mendedInFunction:    {"mendedInFunction", 0.5},
+	altersFailure:       {"altersFailure", 0.5},
+	turnsOddly:          {"turnsOddly", 0.5},
+	opensBlock:          {"opensBlock", 0},
+	functionOchiai:      {"functionOchiai", 0.5},
+	rareFunction:        {"rareFunction", 0.5},
+	feedsByValue:        {"feedsByValue", 0.5},
+	functionFeeds:       {"functionFeeds", 0.3},
+	oddInSlice:          {"oddInSlice", 0.5},
+	functionHasName:     {"functionHasName", 0.7},
+	functionHasWords:    {"functionHasWords", 0.7},
+	functionHasOutput:   {"functionHasOutput", 0.3},
+	lineHasName:         {"lineHasName", 0.5},
+	lineHasWords:        {"lineHasWords", 0.3},
+	lineHasOutput:       {"lineHasOutput", 0.3},
+	isLoop:              {"isLoop", 0},
+	lineLength:          {"lineLength", 0},
+	checksError:         {"checksError", -0.5},
+	altersInFunction:    {"altersInFunction", 0},
+	mendsInFunction:     {"mendsInFunction", 0.3},
+	mendsAlone:          {"mendsAlone", 0.5},
+	inTestSupport:       {"inTestSupport", -6},
+	recoveredHere:       {"recoveredHere", 2},
+	recoveredInFunction: {"recoveredInFunction", 1},
+	changedSincePass:    {"changedSincePass", 6},
+	uncommitted:         {"uncommitted", 5},
 }
 
 // Signs gives the strength of each kind of evidence that there is on the line.
@@ -170,6 +176,7 @@ func (s *search) weighSpectra(c *Cluster) {
 		one.signs[opensBlock] = truth(l.by != nil && (l.id == 0 || s.lines[l.id-1].decl != l.decl || !l.by.Equals(s.lines[l.id-1].by)))
 	}
 	c.spread(feedsByValue, functionFeeds)
+	c.spread(recoveredHere, recoveredInFunction)
 	bests := slices.Sorted(maps.Values(c.spread(ochiai, bestInFunction)))
 	for _, one := range c.Suspects {
 		below, _ := slices.BinarySearch(bests, one.signs[bestInFunction])
@@ -270,6 +277,7 @@ func (c *Cluster) explain() {
 			{has(mendsCleanly), "a change here makes every test pass"},
 			{has(mends) && !has(mendsCleanly), "a change here makes a failing test pass"},
 			{has(panicsHere), "the crash is here"},
+			{has(recoveredHere), "a panic began here, and was recovered"},
 			{has(onPanicStack) && !has(panicsHere), "on the stack of the crash"},
 			{has(givesShownValue), "gives a value that the failure shows"},
 			{one.hops > 0, fmt.Sprint("feeds the failure at a distance of ", one.hops)},

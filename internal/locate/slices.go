@@ -300,6 +300,9 @@ func (s *search) weighSlices(c *Cluster) {
 				}
 			}
 		}
+		if stmt := t.graph.Panicked; stmt != nil && !crashed(t.test) && c.byLine[s.lineOf(s.program.LineOf(stmt))] != nil {
+			c.byLine[s.lineOf(s.program.LineOf(stmt))].signs[recoveredHere] += share
+		}
 		for _, one := range c.Suspects {
 			one.signs[inRelevantSlice] += share * truth(t.relevant[one.line])
 			one.signs[feedsByValue] += share * truth(t.thin[one.line])

@@ -179,10 +179,10 @@ func (c *clone) locate(ctx context.Context, f fix, args *gotool.Args, st *store.
 	if err := c.checkOut(ctx, f.hash); err != nil {
 		return fault, "", err
 	}
-	if len(args.Patterns) > 0 {
-		f.packages = args.Patterns
+	if len(args.Patterns) == 0 {
+		args.Patterns = f.packages
 	}
-	words := args.For(f.packages)
+	words := args.For(args.Patterns)
 	fixed, err := c.timed(ctx, gotool.TestCommand(slices.Concat([]string{"-json", "-vet=off"}, words)))
 	if err != nil || fixed.broken != "" {
 		return fault, "the fixed code does not build", err
