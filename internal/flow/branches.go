@@ -11,7 +11,7 @@ import (
 // An exit is a statement that a break or a continue can leave.
 type exit struct {
 	label             string
-	loop              bool
+	loop, iterates    bool // the second if it ranges over a function
 	breaks, continues []*Node
 	throughs          []*Node
 }
@@ -38,20 +38,30 @@ func (l *lowering) jump(s *ast.BranchStmt) {
 	l.open, l.fallen = nil, l.open
 	if s.Tok == token.GOTO {
 		l.gotos[s.Label.Name] = append(l.gotos[s.Label.Name], n)
+		l.stopIterators(n, l.exits)
 		return
 	}
-	for _, e := range slices.Backward(l.exits) {
+	for depth, e := range slices.Backward(l.exits) {
 		switch {
 		case s.Label != nil && s.Label.Name != e.label, s.Tok == token.CONTINUE && !e.loop:
 			continue
 		case s.Tok == token.BREAK:
 			e.breaks = append(e.breaks, n)
+			l.stopIterators(n, l.exits[depth:])
 		case s.Tok == token.CONTINUE:
 			e.continues = append(e.continues, n)
+			l.stopIterators(n, l.exits[depth+1:])
 		default:
 			e.throughs = append(e.throughs, n)
 		}
 		return
+	}
+}
+
+// stopIterators has a jump tell the functions that some loops range over that it leaves them.
+func (*lowering) stopIterators(jump *Node, left []*exit) {
+	if slices.ContainsFunc(left, func(e *exit) bool { return e.iterates }) {
+		jump.Writes = []Class{World}
 	}
 }
 
@@ -181,6 +191,7 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label *ast.LabeledStmt, befo
 	t := l.info.TypeOf(s.X)
 	var turn func() (shape, item *value)
 	var over Slot
+	var table *place
 	switch u := core(pointee(t)).(type) {
 	case *types.Slice:
 		v, at, elements := l.span(s.X)
@@ -191,11 +202,11 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label *ast.LabeledStmt, befo
 			return new(value), held(next.Def, u.Elem())
 		}
 	case *types.Map, *types.Chan:
-		p := l.refer(s.X)
-		over = l.compute(p.path).Def
+		table = l.refer(s.X)
+		over = l.compute(table.path).Def
 		turn = func() (shape, item *value) {
-			p.path = new(value)
-			return p.load(l), new(value)
+			table.path = new(value)
+			return table.load(l), new(value)
 		}
 	case *types.Signature:
 		// The iterator is called with a function that has no source. What it yields goes by way of the world.
@@ -229,10 +240,14 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label *ast.LabeledStmt, befo
 	shape.uses = append(shape.uses, over)
 	branch := l.node(Branch, shape)
 	item.uses, branch.Unsteady = append(item.uses, branch.Def), is[*types.Map](t) || is[*types.Chan](t)
+	if is[*types.Chan](t) {
+		table.drain(l, from(branch.Def))
+	}
 	l.received(s.Body.Lbrace+1, []ast.Expr{s.Key, s.Value}, from(branch.Def), item)
 
 	loop := l.push(label, true)
-	if l.list(s.Body.List); is[*types.Signature](t) {
+	loop.iterates = is[*types.Signature](t)
+	if l.list(s.Body.List); loop.iterates {
 		branch.Writes = []Class{World} // the iterator is told whether to go on
 	}
 	l.open = append(l.open, loop.continues...)
@@ -360,20 +375,22 @@ func (l *lowering) selectStatement(s *ast.SelectStmt, label *ast.LabeledStmt, be
 		}
 	}
 	l.header(s, before, s.Body.Lbrace, evaluated...)
-	v, received := new(value), map[ast.Stmt]*value{}
+	v, received, channels := new(value), map[ast.Stmt]*value{}, map[ast.Stmt]*place{}
 	for _, comm := range evaluated {
 		var receive ast.Expr
 		switch comm := comm.(type) {
 		case *ast.SendStmt:
-			l.send(comm)
-			v.uses = append(v.uses, l.stmt.Nodes[len(l.stmt.Nodes)-1].Uses...)
+			to := l.send(comm)
+			v.uses, to.path = append(v.uses, l.stmt.Nodes[len(l.stmt.Nodes)-1].Uses...), new(value)
+			v.add(to.load(l)) // whether there is room
 			continue
 		case *ast.ExprStmt:
 			receive = comm.X
 		case *ast.AssignStmt:
 			receive = comm.Rhs[0]
 		}
-		received[comm.(ast.Stmt)] = l.channel(ast.Unparen(receive).(*ast.UnaryExpr).X).load(l)
+		p := l.channel(ast.Unparen(receive).(*ast.UnaryExpr).X)
+		channels[comm.(ast.Stmt)], received[comm.(ast.Stmt)] = p, p.load(l)
 	}
 	l.calls++
 	for _, comm := range evaluated {
@@ -390,6 +407,9 @@ func (l *lowering) selectStatement(s *ast.SelectStmt, label *ast.LabeledStmt, be
 		l.open = append(l.open, branch)
 		l.start(Condition, c.Pos(), c.Colon)
 		l.announce(c.Colon + 1)
+		if p := channels[c.Comm]; p != nil {
+			p.drain(l, from(branch.Def))
+		}
 		if assignment, ok := c.Comm.(*ast.AssignStmt); ok {
 			l.received(c.Colon+1, assignment.Lhs, from(received[c.Comm].uses...), from(received[c.Comm].uses...))
 		}

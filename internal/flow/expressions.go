@@ -157,6 +157,7 @@ func (l *lowering) evaluateBare(e ast.Expr) *value {
 		case token.ARROW:
 			from := l.channel(e.X)
 			v = from.load(l)
+			from.drain(l, from.path)
 			l.calls++ // the value comes only once the wait is over
 			return v
 		}
@@ -393,6 +394,13 @@ func (l *lowering) channel(e ast.Expr) *place {
 	p := l.refer(e)
 	p.path.risky = true
 	return p
+}
+
+// drain notes that a value is taken from a channel, as something decided.
+func (p *place) drain(l *lowering, why *value) {
+	taken := *p
+	taken.path = why
+	taken.store(l, new(value)).Drains = true
 }
 
 // entry lowers an element of a map.

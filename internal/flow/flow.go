@@ -127,6 +127,7 @@ type Node struct {
 	Offset, Size    int64
 	Element         int // from one, if the place is one element of a span
 	Aggregate, Weak bool
+	Drains          bool // it takes from a channel, which changes what comes next and gives no value
 	Where           Slot // what decided the address
 	Access          []Class
 

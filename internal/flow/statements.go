@@ -102,7 +102,8 @@ func (l *lowering) reportAfter(pos token.Pos, reports []string) {
 	}
 }
 
-func (l *lowering) send(s *ast.SendStmt) {
+// send returns the channel.
+func (l *lowering) send(s *ast.SendStmt) *place {
 	p, to := l.channel(s.Chan), types.Type(nil)
 	if c, ok := core(l.info.TypeOf(s.Chan)).(*types.Chan); ok {
 		to = c.Elem()
@@ -113,6 +114,7 @@ func (l *lowering) send(s *ast.SendStmt) {
 		end = l.wrap(s.Value, Described)
 	}
 	end(p.store(l, l.convert(l.operand(s.Value, to), l.info.TypeOf(s.Value), nil)))
+	return p
 }
 
 // A destination is the left side of an assignment, with its operands lowered.
@@ -405,7 +407,7 @@ func (l *lowering) returnStatement(s *ast.ReturnStmt) {
 			l.node(Compute, values[i]).Def = l.slotOf(v)
 		}
 	}
-	l.node(Branch, nil)
+	l.stopIterators(l.node(Branch, nil), l.exits)
 	l.returns, l.open, l.fallen = append(l.returns, l.open...), nil, l.open
 }
 

@@ -34,6 +34,10 @@ type frame struct {
 	next   int
 	forced cell // what the present statement depends on for control, if it is a deferred call
 
+	thread *thread
+	parent *frame // on its goroutine, whether or not it is known by what call
+	depth  int
+
 	caller *frame
 	direct bool // the caller's present call is of this function, and not of a library that calls it
 
@@ -45,6 +49,9 @@ type frame struct {
 	saved   [][]slot
 	spawned *launch
 }
+
+// A thread is a goroutine.
+type thread struct{ current *frame }
 
 // A slot is a cell, with those of its parts; or else a place in memory.
 type slot struct {
@@ -139,13 +146,21 @@ func (x *replay) event(s *stream, f *frame) *frame {
 		s.broken = s.more()
 		return nil
 	case number == exited:
-		x.exit(f, s.number() == 1)
+		unwinding := s.number() == 1
+		if !unwinding {
+			x.resume(f)
+		}
+		x.exit(f, unwinding)
+		f.thread.current = f.parent
 		return nil
 	}
 
 	n := x.Nodes[number-firstNode]
 	if n.Event == flow.Unwound && s.number() == 1 {
 		x.abort(f)
+		f.thread.current = f
+	} else if f.thread.current != f {
+		x.resume(f)
 	}
 	if n.Stmt != f.stmt || n.Index < f.next {
 		x.begin(f, n.Stmt)
@@ -183,6 +198,38 @@ func (x *replay) event(s *stream, f *frame) *frame {
 		}
 	}
 	return f
+}
+
+// resume passes control to a frame. Only a range over a function does that without a call or a return: the
+// body runs in the loop's own frame, below the iterator's. Whichever is left must first catch up with what it did.
+func (x *replay) resume(f *frame) {
+	left := f.thread.current
+	switch f.thread.current = f; {
+	case left == nil || left.stmt == nil:
+	case left.depth > f.depth:
+		x.yield(left)
+	case left.depth < f.depth:
+		x.finish(left)
+	}
+}
+
+// yield takes an iterator as far as the call by which it runs a loop's body, the last before it has more to report.
+// The call's summary runs now for what it passes, and again in its turn for what it is told.
+func (x *replay) yield(f *frame) {
+	var summary *flow.Node
+	for i := f.next; i < len(f.stmt.Nodes); i++ {
+		if n := f.stmt.Nodes[i]; n.Op == flow.Guard {
+			i = n.Skip - 1
+		} else if n.Event != flow.Silent {
+			break
+		} else if n.Op == flow.Summary {
+			summary = n
+		}
+	}
+	if summary != nil {
+		x.advance(f, summary.Index)
+		x.run(f, summary)
+	}
 }
 
 func (x *replay) begin(f *frame, s *flow.Stmt) {
@@ -290,7 +337,13 @@ func (x *replay) enter(f *frame, function *flow.Func, parent *frame, from *launc
 	slots, times := slices.Grow(f.slots[:0], function.Slots+1)[:function.Slots+1], slices.Grow(f.times[:0], function.Slots+1)[:function.Slots+1]
 	clear(slots)
 	clear(times)
-	*f = frame{Func: function, slots: slots, times: times, returned: f.returned[:0]}
+	*f = frame{Func: function, slots: slots, times: times, returned: f.returned[:0], parent: parent}
+	if parent == nil {
+		f.thread = new(thread)
+	} else {
+		f.thread, f.depth = parent.thread, parent.depth+1
+	}
+	f.thread.current = f
 
 	var given launch
 	switch {

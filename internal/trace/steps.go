@@ -224,6 +224,9 @@ func (x *replay) store(f *frame, n *flow.Node, own cell, parts []part) {
 	at := destination(f, n)
 	switch x.noteStore(f, n, own.label, parts); {
 	case at.address == 0:
+	case n.Drains:
+		t := x.table(at.address)
+		t.all.label = x.join(t.all.label, own.label)
 	case at.isTable:
 		t, with := x.table(at.address), func(c cell) cell { return cell{x.join(c.label, own.label), own.from} }
 		if t.all = with(t.all); at.key == 0 {
