@@ -27,6 +27,9 @@ import (
 
 // choose lists the packages to measure, and their files.
 func (m *measurement) choose(s *impact.Session) error {
+	if len(s.Args.Patterns) == 0 && s.Missing() != nil {
+		return errors.New("this folder has no package; name ./... for those below it")
+	}
 	if m.Packages == nil {
 		m.measured = s.Tree.Targets
 	}
@@ -181,12 +184,12 @@ func (m *measurement) gather(ctx context.Context) error {
 	return nil
 }
 
-// narrow keeps what starts or ends on a changed line. A block of statements may have it anywhere.
+// narrow keeps what starts or ends on a changed line. A block of statements or a whole function may have it anywhere.
 func (f *File) narrow(changes git.Changes) {
 	path, _ := filepath.EvalSymlinks(f.Path) // it was just read
 	f.Lines = slices.DeleteFunc(f.Lines, func(l Line) bool { return !changes.Touch(path, l.Number, l.Number) })
 	f.Items = slices.DeleteFunc(f.Items, func(item *Item) bool {
-		if item.Criteria&(criteria.Statement|criteria.WeakMutation) != 0 {
+		if item.Entry || item.Criteria&(criteria.Statement|criteria.WeakMutation) != 0 {
 			return !changes.Touch(path, item.Line, item.From)
 		}
 		return !changes.Touch(path, item.Line, item.Line) && !changes.Touch(path, item.From, item.From)
@@ -197,7 +200,7 @@ func (f *File) narrow(changes git.Changes) {
 func (r *Report) Reaching(path string, number int) ([]*Test, error) {
 	i := slices.IndexFunc(r.Files, func(f *File) bool { return f.Path == path })
 	if i < 0 {
-		return nil, fmt.Errorf("%s is a test, or is not among the files that are built", filepath.Base(path))
+		return nil, fmt.Errorf("%s is a test, or is not among the files that are built", path)
 	}
 	f, text := r.Files[i], ""
 	at, found := slices.BinarySearchFunc(f.Lines, number, func(l Line, number int) int { return l.Number - number })
@@ -209,7 +212,7 @@ func (r *Report) Reaching(path string, number int) ([]*Test, error) {
 	}
 	if at < 0 || at == len(f.Lines) || !found && (text == "" || strings.HasPrefix(text, "//") ||
 		f.source.Declarations[max(f.source.DeclAt(number, len(text)), 0)].Key != f.Lines[at].Function) {
-		return nil, fmt.Errorf("%s:%d has no statement", filepath.Base(path), number)
+		return nil, fmt.Errorf("%s:%d has no statement", path, number)
 	}
 	var tests []*Test
 	for _, position := range f.Lines[at].By.ToArray() {

@@ -10,6 +10,7 @@ import (
 )
 
 func (g *graph) requireControl() {
+	first := len(g.Requirements)
 	for _, c := range g.choices {
 		// MC/DC takes in the branches that no condition decides.
 		criteria := Branch
@@ -24,6 +25,23 @@ func (g *graph) requireControl() {
 	for _, l := range g.loops {
 		g.requireTurns(l)
 	}
+	g.requireEntry(g.Requirements[first:])
+}
+
+// requireEntry asks for a call, for each criterion that would otherwise be met by a function whose statements never ran.
+func (g *graph) requireEntry(others []Requirement) {
+	criteria := Branch | Condition | MCDC
+	for _, r := range others {
+		if r.Standing != Infeasible {
+			criteria &^= r.Criteria
+		}
+	}
+	if criteria == 0 || g.nodes[len(g.nodes)-1] == g.entry {
+		return
+	}
+	created := g.outer == nil || g.outer.arrival[g.created.id] != nil
+	g.require(criteria, g.entry.at, g.exit.at, standing(created), "this function was never called", g.passed(g.entry.before))
+	g.Requirements[len(g.Requirements)-1].Entry = true
 }
 
 func (g *graph) flagsOf(edges []*edge) (flags []int32) {

@@ -16,7 +16,7 @@ import (
 )
 
 // Revision changes whenever the same source would give other requirements or probes.
-const Revision = "1"
+const Revision = "2"
 
 // A Set is some criteria.
 type Set uint32
@@ -118,6 +118,7 @@ type Requirement struct {
 	Advice       string // says what has not happened
 	Standing     Standing
 	Flags        []int32
+	Entry        bool // it asks only that a function be called; From is then its last line
 }
 
 // A File is the requirements of one file, with their probes.

@@ -30,7 +30,23 @@ func packagesOf(r *cover.Report) (paths []string) {
 // Coverage prints each unmet requirement of some criteria, then the totals. With all, it prints the infeasible ones too.
 func Coverage(w io.Writer, r *cover.Report, of criteria.Set, dir string, all bool) error {
 	out := bufio.NewWriter(w)
+	type advice struct {
+		file   *cover.File
+		line   int
+		text   string
+		counts bool
+	}
+	given := map[advice]criteria.Set{}
 	for f, item := range r.Each(of) {
+		if item.Met() || !all && !item.Counts() {
+			continue
+		}
+		// Several criteria may ask the same of a line. One that asks it twice means two things there.
+		key := advice{f, item.Line, item.Advice, item.Counts()}
+		earlier := given[key]
+		if given[key] |= item.Criteria & of; earlier != 0 && earlier&item.Criteria == 0 {
+			continue
+		}
 		text := printable(item.Advice)
 		if names := criterionNames(item.Criteria & of); len(criterionNames(of)) > 1 {
 			text += " (" + names[0] + ")"
@@ -38,9 +54,7 @@ func Coverage(w io.Writer, r *cover.Report, of criteria.Set, dir string, all boo
 		if !item.Counts() {
 			text = "infeasible: " + text
 		}
-		if !item.Met() && (all || item.Counts()) {
-			fmt.Fprintln(out, At(dir, source.Place{Path: f.Path, Line: item.Line, Column: item.Column}, text))
-		}
+		fmt.Fprintln(out, At(dir, source.Place{Path: f.Path, Line: item.Line, Column: item.Column}, text))
 	}
 	if packages := packagesOf(r); len(packages) > 1 {
 		table := newTable(out)

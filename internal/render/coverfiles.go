@@ -21,14 +21,14 @@ type coveredLine struct {
 	branches []uint64
 }
 
-// coveredLines has the lines with a statement or a feasible branch.
+// coveredLines has the lines with a statement or a feasible branch. These formats do not take a function's entry for one.
 func coveredLines(f *cover.File) (lines []*coveredLine) {
 	byNumber, stated := map[int]*coveredLine{}, map[int]bool{}
 	for _, l := range f.Lines {
 		byNumber[l.Number], stated[l.Number] = &coveredLine{number: l.Number, function: l.Function, hits: l.By.GetCardinality()}, true
 	}
 	for _, item := range f.Items {
-		if item.Criteria&criteria.Branch == 0 || !item.Counts() {
+		if item.Criteria&criteria.Branch == 0 || item.Entry || !item.Counts() {
 			continue
 		} else if byNumber[item.Line] == nil {
 			byNumber[item.Line] = &coveredLine{number: item.Line, function: item.Function}
