@@ -45,12 +45,13 @@ a change affects run again.
    -cobertura FILE    or as Cobertura XML
    -tests FILE:LINE   only list the tests that reach a line
    -power             rate the criteria by the mutants that their tests kill
+   -sandbox=false     let mutants reach your files and the network
 
    winnow cover ./...
    winnow cover -criterion mcdc,all-uses -since origin/main -min 90 ./...
    winnow cover -tests price/price.go:12`,
 		SkipFlagParsing: true,
-		Action:          runCover,
+		Action:          explained(runCover),
 	}
 }
 

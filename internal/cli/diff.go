@@ -30,7 +30,7 @@ Without packages it takes ./...
    winnow diff
    winnow diff -base origin/main -run TestCheckout ./cart`,
 		SkipFlagParsing: true,
-		Action:          runDiff,
+		Action:          explained(runDiff),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -39,10 +40,40 @@ really did. Packages say where to look for them.
    -sandbox=false      let traced tests reach your files and the network
 
    winnow slice price/price.go:12:total
-   winnow slice -run TestBulk -kind relevant price/price.go:12`,
+   winnow slice -run TestFewItems -kind relevant price/price.go:12`,
 		SkipFlagParsing: true,
-		Action:          runSlice,
+		Action:          explained(runSlice),
 	}
+}
+
+// explained has a command's errors give paths as its reports do, and the remedy for a flag that only go test can serve.
+func explained(action cli.ActionFunc) cli.ActionFunc {
+	return func(ctx context.Context, c *cli.Command) error {
+		err := action(ctx, c)
+		if _, reported := errors.AsType[exitStatus](err); reported || err == nil {
+			return err
+		}
+		text := err.Error()
+		if flag := gotool.ParseArgs(os.Getenv("GOFLAGS"), c.Args().Slice()).HandOver; flag != "" && strings.HasSuffix(text, ": "+flag) {
+			text += "; run it without that flag"
+		}
+		return errors.New(withRelativePaths(text))
+	}
+}
+
+// withRelativePaths rewrites the paths that lead into the current module or workspace.
+func withRelativePaths(text string) string {
+	const separator = string(filepath.Separator)
+	dir, err := os.Getwd()
+	for up, shortened := "", text; err == nil && dir != filepath.Dir(dir); dir, up = filepath.Dir(dir), up+".."+separator {
+		shortened = regexp.MustCompile(`(^|\s)`+regexp.QuoteMeta(dir+separator)).ReplaceAllString(shortened, "${1}"+up)
+		for _, top := range []string{"go.mod", "go.work"} {
+			if _, err := os.Stat(filepath.Join(dir, top)); err == nil {
+				text = shortened
+			}
+		}
+	}
+	return text
 }
 
 // An editor's column, and the colon after it, are passed over.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/winnow/winnow/internal/flow"
@@ -21,6 +21,11 @@ func (a *analysis) withTests(linking []*source.Package, patterns []string) ([]*s
 	if err != nil {
 		return nil, fmt.Errorf("bad -run or -skip: %w", err)
 	}
+	for _, pattern := range patterns {
+		if matches := gotool.Matcher(pattern, a.Dir); !slices.ContainsFunc(a.tree.Targets, func(p *source.Package) bool { return matches(p.Package) }) {
+			return nil, fmt.Errorf("there is no package %s in your modules", pattern)
+		}
+	}
 	for _, p := range linking {
 		if slices.ContainsFunc(p.Tests(), func(d *source.Declaration) bool { return filter.Allows(d.Key) }) &&
 			(patterns == nil || slices.ContainsFunc(patterns, func(pattern string) bool { return gotool.Matcher(pattern, a.Dir)(p.Package) })) {
@@ -34,6 +39,9 @@ func (a *analysis) withTests(linking []*source.Package, patterns []string) ([]*s
 	}
 	return a.traced, nil
 }
+
+// denial matches the errors that the sandbox can cause.
+var denial = regexp.MustCompile(`read-only file system|permission denied|operation not permitted|network is unreachable|connection refused|no such host`)
 
 func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 	dir, err := os.MkdirTemp(a.tree.Tool.Env["GOTMPDIR"], "winnow")
@@ -50,13 +58,14 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 		return err
 	}
 	defer recorder.Close()
-	reached := false
+	reached, hindered := false, false
 	for _, p := range a.traced {
 		recording, err := recorder.Record(ctx, p, binaries[p], nil)
 		if err != nil {
 			return err
 		}
 		s.Failed, s.Traced = append(s.Failed, recording.Failures()...), s.Traced+recording.Elapsed
+		hindered = hindered || !a.Unboxed && slices.ContainsFunc(recording.Events, func(e runner.Event) bool { return denial.MatchString(e.Output) })
 		found, err := a.follow(ctx, recording)
 		if recording.Remove(); err != nil {
 			return err
@@ -64,9 +73,11 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 		reached = reached || found
 	}
 	if !reached {
-		where := fmt.Sprintf("no test that matches -run %s reaches %s:%d", a.args.Run, filepath.Base(a.From.Path), a.From.Line)
-		if len(s.Failed) > 0 {
+		where := fmt.Sprintf("no test that matches -run %s reaches %s:%d", a.args.Run, a.From.Path, a.From.Line)
+		if len(s.Failed) > 0 && hindered {
 			where += fmt.Sprintf("; %s failed in the sandbox, which -sandbox=false turns off", s.Failed[0])
+		} else if len(s.Failed) > 0 {
+			where += fmt.Sprintf("; %s failed, and winnow test shows why", s.Failed[0])
 		}
 		return errors.New(where)
 	}

@@ -158,12 +158,12 @@ func (a *analysis) load(ctx context.Context, st *store.Store) error {
 }
 
 func (a *analysis) nothingAt(c flow.Criterion) error {
-	where := fmt.Sprintf("%s:%d", filepath.Base(c.Path), c.Line)
+	where := fmt.Sprintf("%s:%d", c.Path, c.Line)
 	switch {
 	case !slices.ContainsFunc(a.program.Packages, func(p *source.Typed) bool {
 		return slices.ContainsFunc(p.Files, func(f source.TypedFile) bool { return f.Path == c.Path })
 	}):
-		return fmt.Errorf("%s is not among the files that are built with this one; see -tags and -tests", filepath.Base(c.Path))
+		return fmt.Errorf("%s is not among the files that are built with this one; see -tags and -tests", c.Path)
 	case c.Variable != "":
 		return errors.New(where + " neither reads nor assigns a variable or field named " + c.Variable)
 	}
