@@ -109,11 +109,11 @@ func (g *graph) flagContexts(n *node, uses []*use, found [][]*def, ordered bool)
 		}
 	}
 	if len(found) <= 1 {
-		flags = make([][]int32, 1)
+		var passed []int32
 		for _, s := range spots {
-			flags[0] = append(flags[0], g.passed(s))
+			passed = append(passed, g.passed(s))
 		}
-		return flags
+		return [][]int32{passed}
 	}
 	keys, terms := make([]uint64, len(found)), []string(nil)
 	position := func(defs []*def, u *use) int {

@@ -132,7 +132,7 @@ func (g *graph) evaluate(n *node, syntax ast.Node) {
 			return false
 		} else if isLogical(e) {
 			yes, no := g.decide(e)
-			g.pending = append(yes, no...)
+			g.pending = slices.Concat(yes, no)
 			return false
 		}
 		switch part := part.(type) {

@@ -76,7 +76,7 @@ func (r *Recording) Scan(ctx context.Context, p *flow.Program, wanted func(*flow
 		}
 	}
 	var b Batch
-	frames, current := make([]entry, 1), 0 // each frame's last event
+	frames, current := []entry{{}}, 0 // each frame's last event
 	err = r.read(ctx, func(s *stream) error {
 		for s.more() {
 			number := s.index(len(nodes) + firstNode)
