@@ -99,6 +99,7 @@ func (l *lowering) prepare(e *ast.CallExpr) *Call {
 	first, receiver := new(value), operand{}
 	selector, _ := ast.Unparen(e.Fun).(*ast.SelectorExpr)
 	fn, _ := l.calledObject(e.Fun).(*types.Func)
+	l.detailPrint(fn)
 	switch s := l.info.Selections[selector]; {
 	case s != nil && s.Kind() == types.MethodVal:
 		if first, receiver.Type = l.receiver(selector, s); types.IsInterface(fn.Signature().Recv().Type()) {
@@ -301,6 +302,9 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 		move.Where = move.Def
 	case name == "delete" && is[*types.Map](first):
 		l.keyed(l.refer(args[0]), args[0], args[1]).store(l, v)
+		if l.constantOf(args[1]) != nil {
+			l.detailIndex(args[1])
+		}
 	case name == "clear" && is[*types.Slice](first):
 		p := new(place)
 		p.path, p.at, p.own = l.span(args[0])
@@ -315,7 +319,8 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 		for _, arg := range args {
 			v.uses = append(v.uses, l.observed(Compute, arg, nil, nil).Def)
 		}
-		l.compute(v).Output = true
+		n := l.compute(v)
+		n.Output, n.Emits = true, true
 	default:
 		l.use(v, args...)
 		l.reachInto(v, first)

@@ -47,7 +47,9 @@ func held(slot Slot, t types.Type) *value {
 }
 
 func (l *lowering) evaluate(e ast.Expr) *value {
+	end := l.detailLiteral(ast.Unparen(e))
 	v := l.evaluateBare(ast.Unparen(e))
+	end()
 	v.lines = append(v.lines, l.lineOf(e.Pos()))
 	// A criterion's variable stands for all that is selected from it, or else for all that it leads to.
 	for _, name := range namesIn(e) {
@@ -303,7 +305,9 @@ func (l *lowering) locate(e ast.Expr) *place {
 func (l *lowering) locateVariable(p *place, v *types.Var) {
 	if p.own = l.classesOf(v); !l.own[v.Pkg()] {
 		p.own = append(p.own, World)
-		l.noteForeign(p.typ)
+		if l.noteForeign(p.typ); isPointer(p.typ) {
+			l.detailName(UsesObject, v.Name(), nil)
+		}
 	} else if isGlobal(v) {
 		p.initial = l.variable(v) + 1
 	}

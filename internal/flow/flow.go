@@ -121,6 +121,7 @@ type Node struct {
 	Temporary bool      // Def is no variable
 	Argument  bool      // its value is for a call
 	Constant  *Constant // its value, if values are wanted and no event need say it
+	Detail    *Detail   // it only shows something, and nothing depends on it
 
 	// For memory that is reached by address.
 	At, From, After Slot // hold the place, a source for it, and a span whose length is passed over
@@ -143,6 +144,8 @@ type Node struct {
 	Criterion bool
 	Panics    bool // it can, and some function would recover
 	Output    bool // it has an effect outside the program
+	Emits     bool // that effect is to print or to write to a stream
+	Opens     bool // it may read a file by its name
 	Unsteady  bool // what it gives may vary from run to run
 
 	next, fallen []*Node // fallen are where a jump would have gone on to
@@ -217,6 +220,9 @@ type Call struct {
 	operands  []operand
 }
 
+// Static returns the function or method that the call names, if it is no value's and no interface's.
+func (c *Call) Static() *types.Func { return c.static }
+
 // An operand is an argument as a library would see it.
 type operand struct {
 	types.Type
@@ -225,8 +231,9 @@ type operand struct {
 
 // Options say what to build.
 type Options struct {
-	Trace  bool // queue the edits that make the code report what it does,
-	Values bool // and the values that it computes
+	Trace   bool // queue the edits that make the code report what it does,
+	Values  bool // and the values that it computes,
+	Details bool // and what those leave out
 
 	Criteria []Criterion
 }

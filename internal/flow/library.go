@@ -403,6 +403,7 @@ func (b *builder) summarise(c *Call) {
 	switch prints := among(path, printing) && !among(name, "S* Errorf Append* F* New*") || path == "testing" || asserts; {
 	case prints:
 		n.Output = path != "testing" && !asserts
+		n.Emits = n.Output
 	case name == "Error" && path == "" || source.IsPure(path) || path == "time" && name != "AfterFunc" || path == "path/filepath" && !among(name, "Walk* Glob Abs Eval*"):
 	default:
 		n.Reads, n.Writes = append(n.Reads, World), append(n.Writes, World)
@@ -413,6 +414,9 @@ func (b *builder) summarise(c *Call) {
 		b.Notes = append(b.Notes, Note{n, "reflection is taken to read and change all that it is given, and to call any of its methods"})
 		n.Reads, n.Writes = append(n.Reads, World), append(n.Writes, World)
 	}
+	n.Emits = n.Emits || n.Output && among(name, "Fprint* Write WriteString WriteByte WriteRune")
+	n.Opens = !n.Emits && !among(path, printing) && path != "testing" && slices.Contains(n.Reads, World) &&
+		slices.ContainsFunc(c.operands, func(o operand) bool { return isText(o.Type) })
 	if c.static != nil && b.own[c.static.Pkg()] {
 		b.Notes = append(b.Notes, Note{n, "a function without a body is taken to read and change all that it is given"})
 	}
@@ -427,6 +431,15 @@ func (b *builder) summarise(c *Call) {
 			n.Writes = n.Writes[:len(n.Writes)-1]
 		}
 	}
+}
+
+// isText reports whether a type is a string or a list of them.
+func isText(t types.Type) bool {
+	if list, ok := core(t).(*types.Slice); ok {
+		t = list.Elem()
+	}
+	basic, ok := core(t).(*types.Basic)
+	return ok && basic.Info()&types.IsString != 0
 }
 
 // followPanics makes what a function returns after recovering depend on whatever could have panicked below it.

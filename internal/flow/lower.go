@@ -196,11 +196,13 @@ func (l *lowering) wrap(e ast.Expr, event Event) func(*Node) *Node {
 		open, end = " (*"+reporters[event]+"(&", "))"
 	}
 	l.insert(e.Pos(), open)
-	return func(n *Node) *Node {
-		n.Event = event
-		l.insert(e.End(), fmt.Sprintf(", %s, %d%s", Frame, n.ID, end))
-		return n
-	}
+	return func(n *Node) *Node { return l.endWrap(e, n, event, end) }
+}
+
+func (l *lowering) endWrap(e ast.Expr, n *Node, event Event, end string) *Node {
+	n.Event = event
+	l.insert(e.End(), fmt.Sprintf(", %s, %d%s", Frame, n.ID, end))
+	return n
 }
 
 // address adds a node whose slot an event fills with a place.

@@ -228,7 +228,7 @@ func (l *lowering) put(d destination, v *value, t types.Type) (reports []string)
 			reports = append(reports, l.report(n, event, d.variable.Name()))
 		}
 	}
-	return reports
+	return append(reports, l.detailTarget(d.syntax)...)
 }
 
 func (l *lowering) mapOf(e ast.Expr) types.Type {

@@ -67,8 +67,12 @@ func Behaviour(w io.Writer, r *tracediff.Report, dir string, all bool) error {
 		}
 		fmt.Fprintln(out)
 	}
+	unreached := "changed, and no test reaches it: "
+	if r.Narrowed {
+		unreached = "changed, and none of the chosen tests reaches it: "
+	}
 	for _, p := range r.Unreached {
-		at(&p, "changed, and no test reaches it: "+clip(printable(p.Code), 80))
+		at(&p, unreached+clip(printable(p.Code), 80))
 	}
 	return out.Flush()
 }
@@ -196,9 +200,12 @@ func BehaviourSummary(w io.Writer, r *tracediff.Report) {
 			quiet++
 		}
 	}
-	if len(r.Tests) == 0 {
+	switch {
+	case len(r.Tests) == 0 && len(r.Refused) > 0:
+		fmt.Fprintf(w, "winnow: traced %s, and could not compare %d more\n", Count(r.Traced, "test"), len(r.Refused))
+	case len(r.Tests) == 0:
 		fmt.Fprintf(w, "winnow: traced %s; no difference\n", Count(r.Traced, "test"))
-	} else {
+	default:
 		fmt.Fprintf(w, "winnow: traced %s; behaviour differs in %d, of which passing on both sides: %d\n", Count(r.Traced, "test"), len(r.Tests), quiet)
 	}
 }

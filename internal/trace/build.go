@@ -134,7 +134,7 @@ func _winnowPlace(_winnowCall, uint64, _winnowUnsafe.Pointer, uintptr, uintptr)
 func _winnowHash(_winnowCall, uint64, interface{})
 
 //go:linkname _winnowText winnow.trace.describe
-func _winnowText(_winnowCall, uint64, interface{})
+func _winnowText(_winnowCall, uint64, interface{}, int)
 
 func _winnowDone[T interface{}](T) bool { return _winnowTrue }
 
@@ -182,7 +182,12 @@ func _winnowTruth(v bool, f _winnowCall, node uint64) bool {
 }
 
 func _winnowDescribe[T interface{}](v T, f _winnowCall, node uint64) T {
-	_winnowText(f, node, v)
+	_winnowText(f, node, v, 0)
+	return v
+}
+
+func _winnowContents[T interface{}](levels int, v T, f _winnowCall, node uint64) T {
+	_winnowText(f, node, v, levels)
 	return v
 }
 `

@@ -33,14 +33,17 @@ type statement struct {
 	exact, shape digest.Sum // its tokens, and the same without the names
 	lead         string     // its first token
 	paired       bool
+	revalued     bool // it names a constant or an embedded file that changed
+	settled      bool // its declaration has nothing new or rewritten on the other side
 	twin         *statement
 }
 
 // statements groups a side's statements by declaration, in the order of the source.
-func (s *side) statements(changedNames map[string]bool) map[name][]*statement {
+func (s *side) statements(changedNames map[string]source.DeclKind) map[name][]*statement {
 	s.written, s.seeds = make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts))
 	s.reached, s.beside = make([]bool, len(s.Stmts)), make([]bool, len(s.Stmts))
 	s.pairs, s.points, s.static = make([]int32, len(s.Stmts)), make([]int32, len(s.Nodes)), sync.OnceValue(s.followStatically)
+	s.outputs = make([]int32, len(s.Nodes))
 	bodies := map[token.Pos]token.Pos{} // a literal's statements are its own
 	for _, p := range s.Packages {
 		for _, f := range p.Files {
@@ -67,14 +70,14 @@ func (s *side) statements(changedNames map[string]bool) map[name][]*statement {
 			if at := stmt.Pos + token.Pos(file.Offset(pos)); at >= until && kind != token.COMMA && kind != token.SEMICOLON {
 				until, one.lead = bodies[at], cmp.Or(one.lead, word, kind.String())
 				if exact.Int(int(kind)).Strings(word); kind == token.IDENT {
-					s.seeds[stmt.ID], word = s.seeds[stmt.ID] || changedNames[word], ""
+					declared, changed := changedNames[word]
+					s.seeds[stmt.ID], one.revalued, word = s.seeds[stmt.ID] || changed, one.revalued || changed && declared != source.Type, ""
 				}
 				shape.Int(int(kind)).Strings(word)
 			}
 		}
 		one.exact, one.shape = exact.Int(int(stmt.Kind)).Sum(), shape.Int(int(stmt.Kind)).Int(len(stmt.Nodes)).Sum()
-		at := s.Fset.PositionFor(stmt.End, false)
-		key := nameOf(line.File.Declarations[max(line.File.DeclAt(at.Line, at.Column), 0)])
+		key := s.declarationOf(stmt)
 		groups[key] = append(groups[key], one)
 	}
 	for _, group := range groups {
@@ -83,8 +86,22 @@ func (s *side) statements(changedNames map[string]bool) map[name][]*statement {
 	return groups
 }
 
+// declarationOf needs a statement that has a line.
+func (s *side) declarationOf(stmt *flow.Stmt) name {
+	file, at := s.Lines[s.LineOf(stmt)].File, s.Fset.PositionFor(stmt.End, false)
+	return nameOf(file.Declarations[max(file.DeclAt(at.Line, at.Column), 0)])
+}
+
+// hashOf covers a declaration's code, and the files that it embeds.
+func hashOf(d *source.Declaration) digest.Sum {
+	if len(d.Embeds) > 0 {
+		return d.File.Package.Program().SymbolOf(d).Unit.Hash
+	}
+	return d.WholeUnit().Hash
+}
+
 // findEdits marks the declarations that differ. It returns the names of those that never run, and of all that are defined by them.
-func (c *comparison) findEdits() map[string]bool {
+func (c *comparison) findEdits() map[string]source.DeclKind {
 	var hashes [2]map[name]digest.Sum
 	var all []*source.Declaration
 	for i, s := range c.sides {
@@ -92,21 +109,22 @@ func (c *comparison) findEdits() map[string]bool {
 		for _, p := range s.Packages {
 			for _, f := range p.Files {
 				for _, d := range f.Declarations {
-					hashes[i][nameOf(d)], all = d.WholeUnit().Hash, append(all, d)
+					hashes[i][nameOf(d)], all = hashOf(d), append(all, d)
 				}
 			}
 		}
 	}
-	names := map[string]bool{}
+	names := map[string]source.DeclKind{}
+	listed := func(name string) bool { _, ok := names[name]; return ok }
 	for again := true; again; {
 		again = false
 		for _, d := range all {
 			differs := hashes[Base][nameOf(d)] != hashes[Work][nameOf(d)]
 			c.sides[Base].edited[nameOf(d)], c.sides[Work].edited[nameOf(d)] = differs, differs
-			if d.Kind < source.Var && !names[d.Names[0]] &&
-				(differs || d.Kind == source.Const && slices.ContainsFunc(d.Uses, func(u source.Use) bool { return names[d.File.Refs[u.Ref()].Name] })) {
+			if (d.Kind < source.Var || len(d.Embeds) > 0) && !listed(d.Names[0]) &&
+				(differs || d.Kind == source.Const && slices.ContainsFunc(d.Uses, func(u source.Use) bool { return listed(d.File.Refs[u.Ref()].Name) })) {
 				for _, name := range d.Names {
-					names[name], again = true, true
+					names[name], again = d.Kind, true
 				}
 			}
 		}
@@ -118,6 +136,7 @@ func (c *comparison) findEdits() map[string]bool {
 func (c *comparison) align() {
 	names := c.findEdits()
 	base, work := c.sides[Base].statements(names), c.sides[Work].statements(names)
+	c.seedInputs()
 	ordered := func(groups map[name][]*statement) []name {
 		return slices.SortedFunc(maps.Keys(groups), func(a, b name) int { return cmp.Or(strings.Compare(a.scope, b.scope), strings.Compare(a.key, b.key)) })
 	}
@@ -143,7 +162,8 @@ func (c *comparison) align() {
 		c.pairWithin(old, work[key])
 	}
 
-	// What is left may have moved, as into a new function. Only its effects outside the program are sure to be behaviour.
+	// What is left may have moved, as into a new function. Its effects outside the program are sure to be behaviour.
+	// So are those on memory, of a statement that was only added or removed, if nothing on the other side could have its job.
 	moved := map[digest.Sum][]*statement{}
 	for _, groups := range []map[name][]*statement{base, work} {
 		for _, key := range ordered(groups) {
@@ -154,18 +174,33 @@ func (c *comparison) align() {
 			}
 		}
 	}
-	for _, shape := range slices.Sorted(maps.Keys(moved)) {
-		for _, s := range moved[shape] {
+	var hasOwnStores [2]bool
+	for _, group := range moved {
+		for _, s := range group {
 			s.side.seeds[s.ID] = true
+			hasOwnStores[s.side.index] = hasOwnStores[s.side.index] || s.changesMemory() && !onBothSides(group)
 		}
+	}
+	for _, shape := range slices.Sorted(maps.Keys(moved)) {
 		if group := moved[shape]; group[0].hasOutput() {
 			c.share(true, false, group...)
+			c.shareOrder(group...)
 		} else {
 			for _, s := range group {
-				c.share(false, false, s)
+				c.share(s.settled && s.changesMemory() && !onBothSides(group) && !hasOwnStores[1-s.side.index], false, s)
 			}
 		}
 	}
+}
+
+// onBothSides needs the base's statements to come first.
+func onBothSides(group []*statement) bool { return group[0].side != group[len(group)-1].side }
+
+// changesMemory leaves out the filling of a literal.
+func (s *statement) changesMemory() bool {
+	return slices.ContainsFunc(s.Nodes, func(n *flow.Node) bool {
+		return n.Op == flow.Summary && len(n.Writes) > 0 || (n.Op == flow.Store || n.Op == flow.Move) && len(n.Access) > 0
+	})
 }
 
 func (s *statement) hasOutput() bool {
@@ -174,7 +209,7 @@ func (s *statement) hasOutput() bool {
 
 func (s *statement) hasEffect() bool {
 	return slices.ContainsFunc(s.Nodes, func(n *flow.Node) bool {
-		return n.Output || len(n.Writes) > 0 || n.Op == flow.Store || n.Op == flow.Move && !n.Aggregate
+		return n.Output || len(n.Writes) > 0 && n.Op != flow.Branch || n.Op == flow.Store || n.Op == flow.Move && !n.Aggregate
 	})
 }
 
@@ -189,6 +224,7 @@ func (c *comparison) pairWithin(base, work []*statement) {
 		return digest.Sum(s.Kind)
 	}
 	rewritten, recast := false, []*statement(nil)
+	var hasNew [2]bool
 	pair(base, work, []func(*statement) digest.Sum{exact, shape, role}, func(a, b *statement) {
 		a.paired, b.paired, b.twin = true, true, a
 		if same := a.exact == b.exact && a.shape == b.shape; same {
@@ -197,7 +233,12 @@ func (c *comparison) pairWithin(base, work []*statement) {
 			rewritten = true
 			a.side.written[a.ID], b.side.written[b.ID], a.side.seeds[a.ID], b.side.seeds[b.ID] = true, true, true, true
 		}
-		if a.shape != b.shape && !a.hasOutput() {
+		if a.exact != b.exact || a.revalued {
+			c.shareDetails(a, b)
+		}
+		if a.shape == b.shape {
+			c.shareOrder(a, b)
+		} else if hasNew = [2]bool{true, true}; !a.hasOutput() {
 			recast = append(recast, a)
 		}
 		// A condition that is put the other way round is no difference, unless something else runs.
@@ -209,6 +250,12 @@ func (c *comparison) pairWithin(base, work []*statement) {
 				next.twin.side.beside[next.twin.ID] = true
 			}
 		}
+	}
+	for _, s := range slices.Concat(base, work) {
+		hasNew[s.side.index] = hasNew[s.side.index] || !s.paired
+	}
+	for _, s := range slices.Concat(base, work) {
+		s.settled = len(base) > 0 && len(work) > 0 && !hasNew[1-s.side.index]
 	}
 	// One statement may have become several. What they come to then shows where it is used.
 	reshaped := slices.ContainsFunc(slices.Concat(base, work), func(s *statement) bool { return !s.paired })
@@ -253,30 +300,81 @@ func pair(base, work []*statement, keys []func(*statement) digest.Sum, found fun
 
 // valued returns the nodes of a statement whose values a trace has, perhaps only those that it ends with.
 func (s *statement) valued(outcomes bool) []*flow.Node {
-	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n *flow.Node) bool { return !n.HasValue() || outcomes && n.Argument })
+	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n *flow.Node) bool { return !n.HasValue() || n.Detail != nil || outcomes && n.Argument })
 }
 
 // share gives some statements the same points: one for each value if they have as many, or else one for being run.
 func (c *comparison) share(telling, outcomes bool, group ...*statement) {
-	add := func() int32 {
-		c.points = append(c.points, point{telling, slices.ContainsFunc(group, (*statement).hasEffect)})
-		return int32(len(c.points))
-	}
 	count := len(group[0].valued(outcomes))
 	if group[0].Kind == flow.Implicit {
 		return
 	} else if count == 0 || slices.ContainsFunc(group, func(s *statement) bool { return len(s.valued(outcomes)) != count }) {
-		id := add()
+		id := c.newPoint(telling, group...)
 		for _, s := range group {
 			s.side.points[s.Nodes[0].ID] = id
 		}
 		return
 	}
 	for i := range count {
-		id := add()
+		id := c.newPoint(telling, group...)
 		for _, s := range group {
 			s.side.points[s.valued(outcomes)[i].ID] = id
 		}
+	}
+}
+
+func (c *comparison) newPoint(telling bool, group ...*statement) int32 {
+	c.points = append(c.points, point{telling, slices.ContainsFunc(group, (*statement).hasEffect)})
+	return int32(len(c.points))
+}
+
+// details returns a statement's nodes that have one, by role and then by name.
+func (s *statement) details() map[flow.Role][]*flow.Node {
+	byRole := map[flow.Role][]*flow.Node{}
+	for _, n := range s.Nodes {
+		if n.Detail != nil && n.HasValue() {
+			byRole[n.Detail.Role] = append(byRole[n.Detail.Role], n)
+		}
+	}
+	for _, nodes := range byRole {
+		slices.SortStableFunc(nodes, func(a, b *flow.Node) int { return strings.Compare(a.Detail.Name, b.Detail.Name) })
+	}
+	return byRole
+}
+
+// shareDetails compares the details of each role of which two statements have as many. A name that only one side declares was renamed.
+func (c *comparison) shareDetails(a, b *statement) {
+	base, work := a.details(), b.details()
+	for _, role := range slices.Sorted(maps.Keys(base)) {
+		if len(base[role]) != len(work[role]) || role == flow.PrintsBy && a.shape != b.shape {
+			continue
+		}
+		for i, n := range base[role] {
+			was, is := n.Detail, work[role][i].Detail
+			if was.Name == "" || was.Name != is.Name && (was.Has == nil || was.Has(is.Name) && is.Has(was.Name)) {
+				id := c.newPoint(true, a, b)
+				a.side.points[n.ID], b.side.points[work[role][i].ID] = id, id
+			}
+		}
+	}
+}
+
+// shareOrder gives statements that print, and that both sides have, a number by which to compare the order of the output.
+// It goes to the last argument that has an event, since working out the others may print as well.
+func (c *comparison) shareOrder(group ...*statement) {
+	if !onBothSides(group) || slices.ContainsFunc(group, func(s *statement) bool {
+		return !slices.ContainsFunc(s.Nodes, func(n *flow.Node) bool { return n.Emits })
+	}) {
+		return
+	}
+	for _, s := range group {
+		last := s.Nodes[0]
+		for _, n := range s.valued(false) {
+			if n.Argument && n.Constant == nil {
+				last = n
+			}
+		}
+		s.side.outputs[last.ID] = group[0].ID + 1
 	}
 }
 
@@ -302,8 +400,8 @@ func (c *comparison) shareResults(base, work []*statement) {
 
 // mute takes the differences in a statement's outcome for ones of form.
 func (c *comparison) mute(s *statement) {
-	for _, n := range append(s.valued(true), s.Nodes[0]) {
-		if id := s.side.points[n.ID]; id != 0 {
+	for _, n := range s.Nodes {
+		if id := s.side.points[n.ID]; id != 0 && !n.Argument {
 			c.points[id-1].telling = false
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/maphash"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/winnow/winnow/internal/flow"
@@ -30,8 +31,12 @@ type run struct {
 	tallies []tally       // by point, from one
 	labels  []trace.Label // by statement
 	sources [][]int32     // by statement, those whose values reached it
+	outputs []int32       // the nodes that printed, in order
 	seed    *flow.Stmt    // the first changed statement that ran
 }
+
+// maxOutputs bounds how many prints have their order compared.
+const maxOutputs = 1 << 20
 
 var seed = maphash.MakeSeed()
 
@@ -51,9 +56,15 @@ func (s *side) record(ctx context.Context, c *comparison, t *Test) (r *run, err 
 	if r.Recording, err = s.trace(ctx, t); err != nil {
 		return r, err
 	}
-	ran, err := r.Scan(ctx, s.Program, func(n *flow.Node) bool { return s.points[n.ID] != 0 }, func(b *trace.Batch) {
+	ran, err := r.Scan(ctx, s.Program, func(n *flow.Node) bool { return s.points[n.ID] != 0 || s.outputs[n.ID] != 0 }, func(b *trace.Batch) {
 		for _, passage := range b.Passages {
 			point := s.points[passage.Node]
+			if s.outputs[passage.Node] != 0 && len(r.outputs) < maxOutputs {
+				r.outputs = append(r.outputs, passage.Node)
+			}
+			if point == 0 {
+				continue
+			}
 			key, sum := keyOf(point, passage.Number, b.Text(passage)), &r.tallies[point]
 			sum.count, sum.ordered, sum.bag = sum.count+1, sum.ordered*0x100000001b3+key, sum.bag+key
 		}
@@ -172,7 +183,8 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 	}
 	labels := c.labelsOf(first)
 	suspects, rewired := map[int32]*suspect{}, c.rewired(first)
-	chance := len(rewired) > 0
+	overtaken := c.overtaken(first)
+	chance := len(rewired) > 0 || overtaken != nil
 	for id := int32(1); int(id) <= len(c.points); id++ {
 		if labels[id]&affected != 0 && first[Base].tallies[id] != first[Work].tallies[id] {
 			suspects[id], chance = new(suspect), chance || labels[id]&unsteady != 0
@@ -186,7 +198,7 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 		}
 		return len(rewired) > 0 || t.Verdicts[Base] != t.Verdicts[Work]
 	}
-	for n := 0; n < repeats && tells() && (time.Since(began) < repeatTime || chance && (n == 0 || n == 1 && !long)); n++ {
+	for n := 0; n < repeats && (tells() || overtaken != nil) && (time.Since(began) < repeatTime || chance && (n == 0 || n == 1 && !long)); n++ {
 		again, err := pair(len(rewired) > 0)
 		if remove(again); err != nil {
 			return err
@@ -199,14 +211,46 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 				}
 			}
 		}
+		if !slices.Equal(first[Base].outputs, again[Base].outputs) || !slices.Equal(first[Work].outputs, again[Work].outputs) {
+			overtaken = nil
+		}
 		still := c.rewired(again)
 		rewired = slices.DeleteFunc(rewired, func(r rewiring) bool { return !slices.Contains(still, r) })
 	}
-	if !tells() {
+	if tells() {
+		t.Differences, err = c.itemise(ctx, first, suspects, rewired)
+	}
+	if len(t.Differences) == 0 && overtaken != nil {
+		t.Differences = []*Difference{overtaken}
+	}
+	return err
+}
+
+// overtaken returns the first place at which the sides make the same prints in another order, if the change has a part in that.
+func (c *comparison) overtaken(runs [2]*run) *Difference {
+	var orders [2][]int32
+	for side, s := range c.sides {
+		for _, node := range runs[side].outputs {
+			orders[side] = append(orders[side], s.outputs[node])
+		}
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(orders[Base])), slices.Sorted(slices.Values(orders[Work]))) {
 		return nil
 	}
-	t.Differences, err = c.itemise(ctx, first, suspects, rewired)
-	return err
+	for i := range orders[Base] {
+		if orders[Base][i] == orders[Work][i] {
+			continue
+		}
+		d, labels := &Difference{Times: [2]int{1, 1}}, trace.Label(0)
+		for side, s := range c.sides {
+			stmt := s.Nodes[runs[side].outputs[i]].Stmt
+			d.Places[side], d.Values[side], labels = s.place(stmt), "is output number "+strconv.Itoa(i+1), labels|runs[side].labels[stmt.ID]
+		}
+		if labels&affected != 0 {
+			return d
+		}
+	}
+	return nil
 }
 
 // seedsAtStart reports whether a variable's first value or a function's header changed, which no trace shows as a statement.

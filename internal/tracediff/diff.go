@@ -1,8 +1,9 @@
 // Package tracediff finds where tests behave differently on two versions of the code.
 //
-// Statements are paired across the versions (align.go). Each test that can reach a changed one is traced on
-// both, and the change is followed forward through each trace. At the statements that it affects on either side, the
-// values and dependences are compared (compare.go). What also varies between runs of one version is no difference.
+// Statements are paired across the versions (align.go), and one that takes in a changed file or library counts as
+// changed (inputs.go). Each test that can reach a changed one is traced on both, and the change is followed forward
+// through each trace. At the statements that it affects on either side, the values, the dependences and the order of
+// the output are compared (compare.go). What also varies between runs of one version is no difference.
 package tracediff
 
 import (
@@ -44,6 +45,7 @@ type Report struct {
 	Failing   []string
 	Refused   []error // for the tests whose traces are too large
 	Unreached []Place // changed statements that no test runs
+	Narrowed  bool    // the command line or the folder leaves out some of the module's tests
 	OwnTests  bool    // the base ran its own tests, since today's do not compile with it
 }
 
@@ -88,6 +90,7 @@ type comparison struct {
 	sides   [2]*side
 	points  []point
 	report  Report
+	inputs
 }
 
 // both calls f for each side at once.
@@ -126,10 +129,7 @@ func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 }
 
 func (c *comparison) compareAll(ctx context.Context) error {
-	tests, err := c.affected()
-	if err != nil {
-		return err
-	}
+	tests := c.affected()
 	if err := c.both(func(s *side) error { return s.build(ctx, c, tests) }); err != nil {
 		return err
 	}
@@ -156,39 +156,35 @@ func (c *comparison) compareAll(ctx context.Context) error {
 }
 
 // affected lists the working tree's tests that can reach a change on either side.
-func (c *comparison) affected() (tests []*Test, err error) {
+func (c *comparison) affected() (tests []*Test) {
 	work := c.sides[Work]
-	filter, err := runner.NewFilter(work.args.Run, work.args.Skip)
-	if err != nil {
-		return nil, fmt.Errorf("bad -run or -skip: %w", err)
-	}
 	for _, p := range work.packages {
 		reaches := map[string]bool{}
 		for _, s := range c.sides {
 			if own := s.byPath[p.ImportPath]; own != nil && own.HasTests() {
-				s.findReaching(own, reaches)
+				s.findReaching(own, c.inputs, reaches)
 			}
 		}
 		for _, d := range p.Tests() {
-			if reaches[d.Key] && filter.Allows(d.Key) {
+			if reaches[d.Key] && work.filter.Allows(d.Key) {
 				tests, reaches[d.Key] = append(tests, &Test{Package: p.ImportPath, Name: d.Key}), false
 			}
 		}
 	}
-	return tests, nil
+	return tests
 }
 
-func (s *side) findReaching(p *source.Package, reaches map[string]bool) {
+func (s *side) findReaching(p *source.Package, in inputs, reaches map[string]bool) {
 	program := p.Program()
 	changed := func(roots ...*source.Declaration) bool {
 		for d := range program.Reach(roots...) {
-			if s.edited[nameOf(d)] {
+			if s.edited[nameOf(d)] || in.reading[p.ImportPath] && s.opening[nameOf(d)] {
 				return true
 			}
 		}
 		return false
 	}
-	all := changed(program.Start().Roots...)
+	all := in.rebuilt[p.ImportPath] || changed(program.Start().Roots...)
 	for _, d := range p.Tests() {
 		reaches[d.Key] = reaches[d.Key] || all || changed(d)
 	}

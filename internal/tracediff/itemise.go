@@ -66,7 +66,7 @@ func (c *comparison) itemise(ctx context.Context, runs [2]*run, suspects map[int
 	go func() {
 		replayed <- c.both(func(s *side) error {
 			defer close(chunks[s.index])
-			time := 0
+			time, turns := 0, make([]uint64, len(wanted))
 			_, err := runs[s.index].Scan(ctx, s.Program, func(n *flow.Node) bool { return wanted[s.points[n.ID]] != nil }, func(b *trace.Batch) {
 				var chunk []item
 				select {
@@ -79,6 +79,10 @@ func (c *comparison) itemise(ctx context.Context, runs [2]*run, suspects map[int
 						continue
 					}
 					one := item{Value: instance{point, passage.Node, time, passage.Number, nil}, Key: keyOf(point, passage.Number, text)}
+					// Where both sides pass a point equally often, a value that comes a turn late is another value, and no missed turn.
+					if turns[point]++; !wanted[point].unordered && runs[Base].tallies[point].count == runs[Work].tallies[point].count {
+						one.Key = keyOf(point, one.Key+turns[point], nil)
+					}
 					if text != nil {
 						one.Value.text = new(slices.Clone(text))
 					}

@@ -15,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/trace"
 )
@@ -28,20 +29,22 @@ type side struct {
 
 	tree     *source.Tree
 	args     *gotool.Args
+	filter   *runner.Filter
 	packages []*source.Package // those named whose tests link a change
 	byPath   map[string]*source.Package
 	binaries map[*source.Package]string
 	recorder *trace.Recorder
 
-	edited map[name]bool // declarations
+	edited, opening map[name]bool // declarations; the second may read a data file
 
 	// By statement.
 	written, seeds, reached []bool // it is new or altered; it or what it names is; a test ran it
 	beside                  []bool // a new statement now stands next to it
 	pairs                   []int32
 
-	points []int32 // by node, from one; a statement's first node stands for its being run
-	static func() []trace.Label
+	points  []int32 // by node, from one; a statement's first node stands for its being run
+	outputs []int32 // by node, from one: the same for the versions of a statement that prints
+	static  func() []trace.Label
 }
 
 // A name is a declaration's.
@@ -58,8 +61,8 @@ func (s *side) place(stmt *flow.Stmt) *Place {
 	return p
 }
 
-// checkOut puts a copy of the base in the scratch folder.
-func (c *comparison) checkOut(ctx context.Context, work, base *side) error {
+// checkOut puts a copy of the base in the scratch folder. It returns the files that may differ, from the top folder.
+func (c *comparison) checkOut(ctx context.Context, work, base *side) (files []string, err error) {
 	base.root = filepath.Join(c.scratch, "base")
 	if info, err := os.Stat(c.Base); err == nil && info.IsDir() && c.Base != "HEAD" {
 		from, _ := filepath.Abs(c.Base) // it could be found
@@ -70,27 +73,32 @@ func (c *comparison) checkOut(ctx context.Context, work, base *side) error {
 			from = strings.TrimSuffix(from, string(filepath.Separator)+inside)
 		}
 		if !exists(filepath.Join(from, filepath.Base(top))) {
-			return fmt.Errorf("-base %s has no %s", c.Base, filepath.Base(top))
+			return nil, fmt.Errorf("-base %s has no %s", c.Base, filepath.Base(top))
 		}
-		return os.CopyFS(base.root, withoutGit{os.DirFS(from)})
+		if err := os.CopyFS(base.root, withoutGit{os.DirFS(from)}); err != nil {
+			return nil, err
+		}
+		return slices.Concat(filesIn(base.root), filesIn(work.root)), nil
 	}
 	r, err := git.Find(ctx, c.Dir)
 	if err != nil {
-		return fmt.Errorf("-base %s is no folder, and this is not in a git repository: %w", c.Base, err)
+		return nil, fmt.Errorf("-base %s is no folder, and this is not in a git repository: %w", c.Base, err)
 	}
 	commit, err := git.Run(ctx, c.Dir, "rev-parse", "--verify", "--end-of-options", c.Base+"^{commit}")
 	if err != nil {
-		return fmt.Errorf("-base %s is neither a folder nor a commit: %w", c.Base, err)
+		return nil, fmt.Errorf("-base %s is neither a folder nor a commit: %w", c.Base, err)
 	}
 	work.root = filepath.Clean(strings.TrimSuffix(c.Dir, filepath.Clean(r.Prefix)))
 	if r.Prefix == "" {
 		work.root = c.Dir
 	}
 	if _, err := git.Run(ctx, c.scratch, "clone", "--quiet", "--shared", "--no-checkout", "--", r.Root, base.root); err != nil {
-		return err
+		return nil, err
 	}
 	_, err = git.Run(ctx, base.root, "checkout", "--quiet", "--detach", commit)
-	return err
+	tracked, errTracked := git.Run(ctx, r.Root, "diff-index", "--name-only", "-z", commit, "--")
+	added, errAdded := git.Run(ctx, r.Root, "ls-files", "--others", "--exclude-standard", "-z")
+	return strings.FieldsFunc(tracked+added, func(r rune) bool { return r == 0 }), errors.Join(err, errTracked, errAdded)
 }
 
 func exists(path string) bool {
@@ -122,6 +130,9 @@ func (s *side) list(ctx context.Context, c *comparison) error {
 	} else if s.args.Unknown != "" {
 		return fmt.Errorf("unknown flag %s; see winnow diff -h", s.args.Unknown)
 	}
+	if s.filter, err = runner.NewFilter(s.args.Run, s.args.Skip); err != nil {
+		return fmt.Errorf("bad -run or -skip: %w", err)
+	}
 	s.tree, err = source.Load(ctx, tool, s.args, c.store, io.Discard)
 	if s.byPath = map[string]*source.Package{}; err == nil {
 		for _, p := range s.tree.Targets {
@@ -141,16 +152,21 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 	c.sides = [2]*side{base, work}
 	if err := work.list(ctx, c); err != nil {
 		return false, err
-	} else if err := c.checkOut(ctx, work, base); err != nil {
+	}
+	files, err := c.checkOut(ctx, work, base)
+	if err != nil {
 		return false, err
 	}
+	c.report.Narrowed = work.args.Run+work.args.Skip != "" || !slices.Equal(work.args.Patterns, []string{"./..."}) ||
+		!slices.Equal(work.tree.Tool.Modules(), []string{c.Dir})
 	inside, _ := filepath.Rel(work.root, c.Dir) // it is
 	work.home, base.home, base.dir = work.root, work.root, filepath.Join(base.root, inside)
 	if err := errors.Join(os.MkdirAll(base.dir, 0o777), base.list(ctx, c)); err != nil {
 		return false, fmt.Errorf("in the base: %w", err)
 	}
+	c.findInputs(files)
 	for _, p := range work.tree.Targets {
-		if old := base.byPath[p.ImportPath]; old == nil || old.Source() != p.Source() {
+		if old := base.byPath[p.ImportPath]; old == nil || old.Source() != p.Source() || c.reading[p.ImportPath] || c.rebuilt[p.ImportPath] {
 			work.packages = append(work.packages, p)
 		}
 	}
@@ -170,7 +186,7 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 		}
 		c.report.OwnTests = true
 		if err := errors.Join(undo(), s.list(ctx, c), s.lower(ctx, work.packages)); err != nil {
-			return fmt.Errorf("in the base: %s", strings.ReplaceAll(err.Error(), base.root+string(filepath.Separator), ""))
+			return fmt.Errorf("in the base: %s", strings.ReplaceAll(err.Error(), base.root, work.root))
 		}
 		return nil
 	})
@@ -222,7 +238,7 @@ func (s *side) lower(ctx context.Context, wanted []*source.Package) error {
 	}
 	typed, err := s.tree.CheckTogether(ctx, s.args, packages, true)
 	if err = cmp.Or(err, source.FirstError(typed)); err == nil {
-		s.Program = flow.Build(typed, flow.Options{Trace: true, Values: true})
+		s.Program = flow.Build(typed, flow.Options{Trace: true, Values: true, Details: true})
 	}
 	return err
 }

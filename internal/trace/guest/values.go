@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"hash/maphash"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -46,18 +47,20 @@ func key(f *frame, node uint64, k any) {
 const (
 	maxText   = 80
 	maxString = 60
+	maxDepth  = 3
 	maxShown  = 8 // elements at each end
 )
 
 // describe reports a value as a short text that holds no address. It calls none of the program's methods.
+// It looks through so many levels of pointers and maps.
 //
 //go:linkname describe winnow.trace.describe
-func describe(f *frame, node uint64, value any) {
+func describe(f *frame, node uint64, value any, levels int) {
 	var room [2 * maxText]byte
 	text := room[:0]
 	if truth, ok := value.(bool); ok {
 		text = strconv.AppendBool(text, truth)
-	} else if text = show(text, reflect.ValueOf(value), 3); len(text) > maxText {
+	} else if text = show(text, reflect.ValueOf(value), maxDepth, levels); len(text) > maxText {
 		text = shorten(text, maxText-12, checksum(string(text)))
 	}
 	begin(f, node+firstNode)
@@ -73,7 +76,7 @@ func shorten(text []byte, to int, sum uint64) []byte {
 	return strconv.AppendUint(append(text[:to], "…#"...), sum, 36)
 }
 
-func show(text []byte, v reflect.Value, depth int) []byte {
+func show(text []byte, v reflect.Value, depth, levels int) []byte {
 	switch kind := v.Kind(); {
 	case !v.IsValid() || kind >= reflect.Chan && kind <= reflect.Slice && v.IsNil():
 		return append(text, "nil"...)
@@ -90,7 +93,11 @@ func show(text []byte, v reflect.Value, depth int) []byte {
 	case kind == reflect.String:
 		return showString(text, v.String())
 	case kind == reflect.Interface:
-		return show(text, v.Elem(), depth)
+		return show(text, v.Elem(), depth, levels)
+	case kind == reflect.Pointer && levels > 0:
+		return show(append(text, '&'), v.Elem(), maxDepth, levels-1)
+	case kind == reflect.Map && levels > 0:
+		return showMap(text, v, levels-1)
 	case kind == reflect.Map:
 		return append(strconv.AppendInt(append(text, "map of "...), int64(v.Len()), 10), "…"...)
 	case kind == reflect.Pointer && (v.Type().String() == "*errors.errorString" || strings.HasPrefix(v.Type().String(), "*fmt.wrapError")):
@@ -104,19 +111,28 @@ func show(text []byte, v reflect.Value, depth int) []byte {
 				i = v.Len() - maxShown
 				text = append(strconv.AppendInt(append(text, '('), int64(i-maxShown), 10), " more) "...)
 			}
-			text = append(show(text, v.Index(i), depth-1), ' ')
+			text = append(show(text, v.Index(i), depth-1, levels), ' ')
 		}
 		return append(trim(text), ']')
 	case depth > 0 && kind == reflect.Struct && v.Type().PkgPath() != "reflect" && v.Type().PkgPath() != "sync":
 		text = append(text, '{')
 		for i := range v.NumField() { //nolint:modernize // the iterator allocates
-			text = append(show(text, v.Field(i), depth-1), ' ')
+			text = append(show(text, v.Field(i), depth-1, levels), ' ')
 		}
 		return append(trim(text), '}')
 	case kind == reflect.Pointer:
 		return append(text, "&…"...)
 	}
 	return append(text, "…"...)
+}
+
+func showMap(text []byte, v reflect.Value, levels int) []byte {
+	var entries []string
+	for i := v.MapRange(); i.Next(); {
+		entries = append(entries, string(show(append(show(nil, i.Key(), maxDepth, 0), ':'), i.Value(), maxDepth, levels)))
+	}
+	slices.Sort(entries)
+	return append(text, "map["+strings.Join(entries, " ")+"]"...)
 }
 
 func trim(text []byte) []byte {
