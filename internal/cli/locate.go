@@ -31,7 +31,7 @@ Without packages it takes ./... It exits with 1 if a test fails.
    -formula NAME     ochiai, dstar, tarantula or op2 alone
    -stepwise         the lines in steps, each wider than the last
    -interactive      ask whether values are right, until one line is left
-   -time D           how long to try small changes (default 2s; 0 tries none)
+   -time D           how long to try small changes (default 3s; 0 tries none)
    -history=false    take no hint from what changed
    -matrix FILE      rank a suite in any language; it needs -junit FILE
    -json             the same as one object

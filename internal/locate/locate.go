@@ -39,7 +39,7 @@ type Options struct {
 }
 
 // DefaultBudget is how long mutants are tried for, and then confirmed.
-const DefaultBudget = 2 * time.Second
+const DefaultBudget = 3 * time.Second
 
 // A Report is the suspects for each cause of failure.
 type Report struct {

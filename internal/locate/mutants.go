@@ -26,6 +26,7 @@ import (
 
 const (
 	maxMutatedLines = 120
+	repairDelay     = 3  // repairs are many, so they are for fewer lines and come later
 	maxMenders      = 24 // that are tried on all the tests
 	maxMending      = 3  // failing tests of a cluster that each mutant meets
 	mutantMemory    = 2 << 30
@@ -39,6 +40,7 @@ type change struct {
 	text    []byte // of its file
 	suspect *Suspect
 	cluster *Cluster
+	turn    int
 
 	mended  float64 // the share of the failing tests
 	altered bool
@@ -62,7 +64,12 @@ func packageID(p *source.Package) uint64 { return uint64(digest.Strings("mutants
 
 // findChanges returns the mutants of the likeliest lines, in their order.
 func (l *laboratory) findChanges() (changes []*change) {
-	byLine := map[*line][]*change{}
+	byLine, likeliest := map[*line][]*change{}, map[source.Place]bool{}
+	for _, c := range l.Clusters {
+		for _, one := range c.Suspects[:min(len(c.Suspects), maxMutatedLines/repairDelay)] {
+			likeliest[source.Place{Path: one.Path, Line: one.Line}] = true
+		}
+	}
 	for _, t := range l.typed {
 		code := *t
 		code.Files = slices.DeleteFunc(slices.Clone(t.Files), func(f source.TypedFile) bool {
@@ -74,7 +81,7 @@ func (l *laboratory) findChanges() (changes []*change) {
 			continue
 		}
 		code.Files = slices.DeleteFunc(slices.Clone(t.Files), func(f source.TypedFile) bool { return f.IsTest() })
-		l.sets[t.Package] = mutant.Find(&code, mutant.Options{})
+		l.sets[t.Package] = mutant.Find(&code, mutant.Options{Repairs: func(path string, number int) bool { return likeliest[source.Place{Path: path, Line: number}] }})
 		for i := range l.sets[t.Package].Mutants {
 			m := &l.sets[t.Package].Mutants[i]
 			f := code.Files[slices.IndexFunc(code.Files, func(f source.TypedFile) bool { return filepath.Base(f.Path) == m.File })]
@@ -91,11 +98,14 @@ func (l *laboratory) findChanges() (changes []*change) {
 		for _, c := range l.Clusters {
 			for i := 0; rank < len(c.Suspects) && i < len(byLine[c.Suspects[rank].line]); i++ {
 				one := *byLine[c.Suspects[rank].line][i]
-				one.suspect, one.cluster = c.Suspects[rank], c
+				if one.suspect, one.cluster, one.turn = c.Suspects[rank], c, rank; one.Operator == mutant.Repair {
+					one.turn = repairDelay * (rank + 5)
+				}
 				changes = append(changes, &one)
 			}
 		}
 	}
+	slices.SortStableFunc(changes, func(a, b *change) int { return a.turn - b.turn })
 	return changes
 }
 
@@ -192,6 +202,12 @@ func (s *search) mutate(ctx context.Context) error {
 		return err
 	}
 	menders := slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c.mended < 1 })
+	// Each line has a turn before any has a second.
+	taken := map[*Suspect]int{}
+	for _, c := range menders {
+		c.turn, taken[c.suspect] = taken[c.suspect], taken[c.suspect]+1
+	}
+	slices.SortStableFunc(menders, func(a, b *change) int { return a.turn - b.turn })
 	err := l.confirm(ctx, menders[:min(len(menders), maxMenders)])
 	s.weighMutants(changes)
 	return err
@@ -302,11 +318,13 @@ func (l *laboratory) confirm(ctx context.Context, menders []*change) error {
 func (s *search) weighMutants(changes []*change) {
 	counts := map[*Suspect]float64{}
 	for _, c := range changes {
-		counts[c.suspect]++
+		counts[c.suspect] += truth(c.Operator != mutant.Repair)
 	}
 	for _, c := range changes {
 		signs := &c.suspect.signs
-		signs[mends], signs[altersFailure] = max(signs[mends], c.mended), signs[altersFailure]+truth(c.altered || c.mended > 0)/counts[c.suspect]
+		if signs[mends] = max(signs[mends], c.mended); c.Operator != mutant.Repair {
+			signs[altersFailure] += truth(c.altered || c.mended > 0) / counts[c.suspect]
+		}
 		if c.clean {
 			signs[mendsCleanly], c.suspect.Fixes = 1, append(c.suspect.Fixes, Fix{c.Mutant, c.text})
 		}

@@ -52,7 +52,11 @@ type Set struct {
 }
 
 // Options widen what is mutated.
-type Options struct{ Generated, Logging bool }
+type Options struct {
+	Generated, Logging bool
+
+	Repairs func(path string, line int) bool // says which statements get the mutants of [Repair]
+}
 
 // A finder holds what is known of a package while its mutants are collected.
 type finder struct {

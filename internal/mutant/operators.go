@@ -30,6 +30,7 @@ func init() { // the operators refer to the table, for their names
 		{"error", func(f *finder, n *node) { f.result(n, true) }},
 		{"loop", (*finder).branch},
 		{"case", (*finder).clause},
+		{Repair, (*finder).repair},
 	}
 }
 
@@ -39,7 +40,7 @@ func Operators() []string {
 	for i, op := range operators {
 		names[i] = op.name
 	}
-	return names
+	return names[:len(names)-1] // repairs must be asked for
 }
 
 // A swap says what a Go operator becomes, and which function of the companion stands in for it.
