@@ -161,3 +161,11 @@ func (own ownFlags) choice(p *string, name string, words []string) {
 		return slices.Contains(words, *p)
 	})
 }
+
+func (own ownFlags) seed(p *uint64) {
+	own.value("seed", "a whole number", func(text string) bool {
+		n, err := strconv.ParseInt(text, 10, 64)
+		*p = uint64(n)
+		return err == nil
+	})
+}

@@ -20,6 +20,15 @@ type Stretch struct{ First, Last int }
 
 var hunk = regexp.MustCompile(`^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
+// Base returns the commit where HEAD parted from a revision.
+func Base(ctx context.Context, dir, revision string) (string, error) {
+	base, err := Run(ctx, dir, "merge-base", "--end-of-options", revision, "HEAD")
+	if err != nil {
+		return "", fmt.Errorf("-since %s names no commit that shares history with HEAD (a shallow clone may lack it): %w", revision, err)
+	}
+	return base, nil
+}
+
 // Since compares the working tree with the commit where HEAD parted from a revision, as a
 // pull request is compared with its target. Every line of an untracked file is new. The flags are git diff's.
 func Since(ctx context.Context, dir, revision string, flags ...string) (Changes, error) {
@@ -27,9 +36,9 @@ func Since(ctx context.Context, dir, revision string, flags ...string) (Changes,
 	if err != nil {
 		return nil, fmt.Errorf("-since needs a git repository: %w", err)
 	}
-	base, err := Run(ctx, dir, "merge-base", "--end-of-options", revision, "HEAD")
+	base, err := Base(ctx, dir, revision)
 	if err != nil {
-		return nil, fmt.Errorf("-since %s names no commit that shares history with HEAD (a shallow clone may lack it): %w", revision, err)
+		return nil, err
 	}
 	patch, err := Run(ctx, r.Root, slices.Concat([]string{"diff", "--unified=0", "--inter-hunk-context=0", "--find-renames", "--text", "--no-color",
 		"--no-ext-diff", "--no-textconv", "--no-prefix", "--output-indicator-new=>"}, flags, []string{base, "--", "*.go"})...)

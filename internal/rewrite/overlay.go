@@ -70,6 +70,12 @@ func (o *Overlay) AddBinary(p *source.Program, cut Cut) error {
 	return err
 }
 
+// AddHarness adds a package's test binary, with one file in place of all its tests.
+func (o *Overlay) AddHarness(p *source.Package, name string, text []byte) error {
+	o.targets = append(o.targets, p)
+	return errors.Join(o.AddWithoutTests(p), o.Put(filepath.Join(p.Dir, name), text))
+}
+
 // AddWithoutTests adds a package as if it had no test files, so that go test compiles and vets it and links nothing.
 func (o *Overlay) AddWithoutTests(p *source.Package) error {
 	err := o.addPackages(p.Linked())

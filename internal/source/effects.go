@@ -136,7 +136,8 @@ var readsStandard = map[string][]string{
 	"net/http/httputil": {"net/http"}, "os": {"syscall"},
 }
 
-func matches(names, name string) bool {
+// Matches reports whether a name is among some with spaces between. One that ends in * is a prefix.
+func Matches(names, name string) bool {
 	for pattern := range strings.FieldsSeq(names) {
 		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); pattern == name || isPrefix && strings.HasPrefix(name, prefix) {
 			return true
@@ -156,7 +157,7 @@ func standardName(path, name string) libraryName {
 		path = "syscall"
 	}
 	for effect, names := range standardEffects[path] {
-		if matches(names, name) {
+		if Matches(names, name) {
 			n.effects |= effect
 		}
 	}

@@ -103,7 +103,7 @@ func (f *File) Variables() []Variable {
 		}
 	}
 	for _, w := range watchedStandard {
-		if i := slices.IndexFunc(f.Refs, func(r Ref) bool { return f.imports[r.Qualifier] == w.path && matches(w.names, r.Name) }); i >= 0 {
+		if i := slices.IndexFunc(f.Refs, func(r Ref) bool { return f.imports[r.Qualifier] == w.path && Matches(w.names, r.Name) }); i >= 0 {
 			name := f.Refs[i].Qualifier
 			list = append(list, Variable{Address: fmt.Sprintf(w.address, name), Keys: []string{LibraryKey(w.path)}, Import: name})
 		}

@@ -232,7 +232,7 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 			facts.Writes = append(facts.Writes, LibraryKey(scope), LibraryVariables)
 		}
 		for _, w := range watchedStandard {
-			if scope == w.path && matches(w.names, name) {
+			if scope == w.path && Matches(w.names, name) {
 				facts.Watched = append(facts.Watched, LibraryKey(scope))
 			}
 		}

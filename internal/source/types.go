@@ -28,6 +28,8 @@ type Typed struct {
 
 	// Errors are the checker's complaints. Info has gaps around them, and wherever cgo is used.
 	Errors []types.Error
+
+	Importer types.Importer // has what the package imports, and any others that were asked for
 }
 
 // A TypedFile is a file with its text and syntax. The syntax has comments.
@@ -40,8 +42,8 @@ type TypedFile struct {
 // Check type-checks local packages, without their tests, against the export data of their imports, which it has the go
 // command compile. A type error is no failure. The results share a FileSet and imported packages,
 // but one that imports another sees its export data and not its [Typed.Types].
-func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package) ([]*Typed, error) {
-	var paths []string
+func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package, others ...string) ([]*Typed, error) {
+	paths := slices.Clone(others)
 	for _, p := range packages {
 		paths = append(paths, p.Imports...)
 	}
@@ -105,7 +107,7 @@ func (m importer) read(fset *token.FileSet, path, file string) error {
 }
 
 func (p *Package) typeCheck(path string, files []*File, fset *token.FileSet, imported types.Importer) (*Typed, error) {
-	t := &Typed{Package: p, Fset: fset, Sizes: types.SizesFor("gc", p.tree.Tool.Env["GOARCH"]), Info: &types.Info{
+	t := &Typed{Package: p, Fset: fset, Importer: imported, Sizes: types.SizesFor("gc", p.tree.Tool.Env["GOARCH"]), Info: &types.Info{
 		Types:        map[ast.Expr]types.TypeAndValue{},
 		Defs:         map[*ast.Ident]types.Object{},
 		Uses:         map[*ast.Ident]types.Object{},

@@ -1,0 +1,283 @@
+// Package gen writes the tests that a package lacks.
+//
+// The promise: every test that it writes compiles, passes, checks something, and depends on nothing but the package's code.
+// Code that would touch the machine, read a clock or change a package variable is stopped as it is reached (forbid.go),
+// and its sequence is thrown away.
+//
+// The package's operations (catalog.go) go into a harness, which runs any sequence of calls that it is sent (executor.go).
+// A search keeps the sequences that do something new (search.go), helped by the operands of comparisons and a solver
+// (solve.go). A second harness has the mutants, and shows which results are worth checking (goals.go). What is left
+// after shrinking is spelled as Go (body.go, file.go) and tried with the real go command (verify.go).
+package gen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/winnow/winnow/internal/digest"
+	"github.com/winnow/winnow/internal/git"
+	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/impact"
+	"github.com/winnow/winnow/internal/mutant"
+	"github.com/winnow/winnow/internal/source"
+	"github.com/winnow/winnow/internal/store"
+)
+
+// Options say what to write tests for, and how hard to try.
+type Options struct {
+	Dir   string
+	Words []string // go's build flags, and packages
+
+	Time     time.Duration // for each package, builds and scores aside
+	Seed     uint64
+	Target   source.Place
+	Since    string
+	All      bool // as if there were no tests
+	Unguided bool // plain random sequences
+	Unscored bool // do not measure the result
+	Unboxed  bool
+
+	Progress func(task string)
+	Done     func(*Report)
+}
+
+// A Report is what came of one package.
+type Report struct {
+	Package, Path string
+	Err           error
+	Notes         []string
+
+	Functions, Cases, Dropped int // written, and left out by the last checks
+	Sequences, Solved         int
+	Differences               int // cases that tell the version of -since from this one
+	Before, After             *Score
+	Statements, Complexity    int
+
+	Bugs     []Bug
+	Uncalled map[string]string // functions, with the reason
+}
+
+// A generator works on one package.
+type generator struct {
+	Options
+	*catalog
+	corpus
+	tree    *source.Tree
+	args    *gotool.Args
+	store   *store.Store
+	scratch string
+	report  *Report
+
+	random   *rand.Rand
+	lastID   uint64
+	deadline time.Time
+	examples *dictionary
+	earlier  []byte
+	existing time.Duration // that the package's tests take
+
+	mutants *mutant.Set
+	blockOf []int  // by mutant
+	wanted  []bool // by goal
+	target  int    // a block
+	crashes map[crash]sequence
+
+	searcher, mutator, former *executor
+}
+
+// Run writes a file beside each package. A package that goes wrong does not stop the others.
+func Run(ctx context.Context, o Options, st *store.Store) (reports []*Report, err error) {
+	asked := gotool.ParseArgs("", o.Words)
+	if asked.Unknown != "" || asked.Run != "" || asked.Skip != "" || asked.CoverMode != "" {
+		return nil, errors.New("gen takes its own flags, go's build flags and packages; see winnow gen -h")
+	} else if o.Target.Path != "" && len(asked.Patterns) == 0 {
+		o.Words = append(o.Words, filepath.Dir(o.Target.Path))
+	}
+	var changes git.Changes
+	if o.Since != "" {
+		if changes, err = git.Since(ctx, o.Dir, o.Since); err != nil {
+			return nil, err
+		}
+	}
+	session, err := impact.OpenFor(ctx, "gen", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard})
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range session.Tree.Targets {
+		if len(p.GoFiles)+len(p.CgoFiles) == 0 && !p.Incomplete || o.Target.Path != "" && p.Dir != filepath.Dir(o.Target.Path) || ctx.Err() != nil {
+			continue
+		}
+		g := &generator{
+			Options: o, tree: session.Tree, args: session.Args, store: st, report: &Report{Package: p.ImportPath}, crashes: map[crash]sequence{},
+			random: rand.New(rand.NewPCG(o.Seed, uint64(digest.Strings(p.Name)))),
+		}
+		g.report.Err = g.run(ctx, p, changes)
+		reports = append(reports, g.report)
+		o.Done(g.report)
+	}
+	if reports == nil && ctx.Err() == nil {
+		return nil, errors.New("none of the packages has code to test, or the file of -target is in none of them")
+	}
+	return reports, context.Cause(ctx)
+}
+
+func (g *generator) progress(task string) { g.Progress(g.report.Package + ": " + task) }
+
+func (g *generator) isLate() bool { return time.Now().After(g.deadline) }
+
+func (g *generator) run(ctx context.Context, p *source.Package, changes git.Changes) (err error) {
+	if err := g.load(ctx, p); err != nil {
+		return err
+	} else if err := g.aim(ctx, changes); err != nil || !slices.Contains(g.wanted, true) {
+		g.report.After = g.report.Before
+		return err
+	}
+	if g.scratch, err = os.MkdirTemp(g.tree.Tool.Env["GOTMPDIR"], "winnow"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(g.scratch) }() // the system clears its temporary folder
+	defer func() { g.searcher.close(); g.mutator.close(); g.former.close() }()
+	if err := g.start(ctx); err != nil {
+		return err
+	}
+	tests, err := g.find(ctx)
+	if err != nil {
+		return err
+	}
+	text, functions, err := g.verify(ctx, tests)
+	if g.report.After = g.report.Before; err != nil {
+		return err
+	}
+	if g.account(functions); functions != nil {
+		if _, err := readEarlier(fileOf(p)); err != nil {
+			return err
+		} else if err := maybe.WriteFile(fileOf(p), text, 0o666); err != nil {
+			return err
+		}
+		if g.report.Path, g.report.After = fileOf(p), nil; !g.Unscored {
+			g.report.After, _, _, err = g.score(ctx)
+		}
+	}
+	if g.Target.Path != "" && g.wanted[g.target] && !slices.ContainsFunc(functions, func(f *function) bool { return f.meets(g.target) }) {
+		return fmt.Errorf("no test was found that reaches line %d, which does not show that there is none; try a longer -time", g.Target.Line)
+	}
+	return err
+}
+
+func (g *generator) load(ctx context.Context, p *source.Package) (err error) {
+	if p.Incomplete {
+		return errors.New("it does not load; go vet says why")
+	} else if !p.Local {
+		return errors.New("it is not in your module")
+	} else if g.earlier, err = readEarlier(fileOf(p)); err != nil {
+		return err
+	}
+	g.progress("reading it")
+	_, paths := usualFor(p)
+	typed, err := g.tree.Check(ctx, g.args, []*source.Package{p}, paths...)
+	if err == nil && len(p.CgoFiles) == 0 {
+		err = source.FirstError(typed)
+	}
+	if err != nil {
+		return err
+	}
+	var tags []string
+	if flag := g.args.BuildFlag("tags"); flag != "" {
+		tags = strings.FieldsFunc(flag, func(r rune) bool { return r == ',' || r == ' ' })
+	}
+	g.catalog, g.mutants = newCatalog(newCode(typed[0]), tags), mutant.Find(typed[0], mutant.Options{})
+	var tests [][]byte
+	for _, f := range p.Program().TestFiles() {
+		text, err := f.Read()
+		if tests = append(tests, text); err != nil {
+			return err
+		}
+	}
+	g.examples = g.code.examples(tests)
+	return nil
+}
+
+// start builds the harnesses side by side.
+func (g *generator) start(ctx context.Context) error {
+	g.progress("building")
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		if g.searcher, err = g.newExecutor(ctx, g.searching(true)); err != nil && ctx.Err() == nil {
+			g.searcher, err = g.newExecutor(ctx, g.searching(false))
+			g.report.Notes = append(g.report.Notes, "its comparisons cannot be watched, so the search has fewer hints")
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		g.mutator, err = g.newExecutor(ctx, g.mutating())
+		return err
+	})
+	if err := group.Wait(); err != nil || g.Since == "" {
+		return err
+	}
+	v, err := g.older(ctx)
+	if err == nil && g.searcher.box.Confinement() != "namespaces" {
+		err = errors.New("it has no guards, and so needs the whole sandbox")
+	} else if err == nil {
+		g.former, err = g.newExecutor(ctx, v)
+	}
+	if err != nil {
+		clear(g.wanted[g.differenceGoal(0):])
+		g.report.Notes = append(g.report.Notes, fmt.Sprintf("the version at %s is not compared: %v", g.Since, err))
+	}
+	return context.Cause(ctx)
+}
+
+// find divides the time. What one stage leaves goes to those after it.
+func (g *generator) find(ctx context.Context) ([]*test, error) {
+	end := time.Now().Add(g.Time)
+	share := func(percent time.Duration) time.Duration {
+		g.deadline = time.Now().Add(max(time.Until(end), g.Time/10) * percent / 100)
+		return time.Until(g.deadline)
+	}
+	g.search(ctx, share(50))
+	g.deadline = time.Now().Add(max(share(25), time.Second))
+	g.findBugs(ctx)
+	g.searcher.stop()
+	budget := share(55)
+	g.deadline = g.deadline.Add(budget/2 + time.Second) // the corpus is worth going through
+	found := g.kill(ctx, budget)
+	g.deadline = time.Now().Add(max(share(100), time.Second))
+	tests := g.newTests(g.choose(ctx, found))
+	return tests, errors.Join(context.Cause(ctx), g.searcher.err, g.mutator.err)
+}
+
+func (f *function) meets(goal int) bool {
+	return slices.ContainsFunc(f.tests, func(t *test) bool { _, ok := t.meets(goal); return ok })
+}
+
+// account counts the tests, and says why functions have none.
+func (g *generator) account(functions []*function) {
+	for _, f := range functions {
+		g.report.Functions, g.report.Cases = g.report.Functions+1, g.report.Cases+len(f.tests)
+		for _, t := range f.tests {
+			for goal := range t.goals {
+				if goal >= g.differenceGoal(0) {
+					g.report.Differences++
+					break
+				}
+			}
+		}
+	}
+	for _, o := range g.ops {
+		if len(o.reach) > 0 && len(o.reach[0].blocks) > 0 && o.trouble != "" && (!g.covered[o.reach[0].blocks[0]] || o.banned) && g.wanted[o.reach[0].blocks[0]] {
+			g.note(o, o.trouble)
+		}
+	}
+	g.report.Uncalled = g.uncalled
+}
