@@ -64,21 +64,23 @@ type coverFlags struct {
 	line                      flow.Criterion
 }
 
+func parseCriteria(set *criteria.Set, text string) bool {
+	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
+		named := criteria.Named(strings.NewReplacer("mc/dc", "mcdc", "/", "-", "loops", "loop").Replace(strings.TrimSpace(name)))
+		if name == "all" {
+			named = criteria.All
+		}
+		if *set |= named; named == 0 {
+			return false
+		}
+	}
+	return true
+}
+
 func parseCover(words []string) (f coverFlags, err error) {
 	f.K, f.least, f.Mutants.Memory = 3, -1, defaultMemory
 	boxed, own := true, newFlags("cover")
-	own.value("criterion", "all, or some of "+strings.Join(criteria.Names, ", "), func(text string) bool {
-		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-			named := criteria.Named(strings.NewReplacer("mc/dc", "mcdc", "/", "-", "loops", "loop").Replace(strings.TrimSpace(name)))
-			if name == "all" {
-				named = criteria.All
-			}
-			if f.shown |= named; named == 0 {
-				return false
-			}
-		}
-		return true
-	})
+	own.value("criterion", "all, or some of "+strings.Join(criteria.Names, ", "), func(text string) bool { return parseCriteria(&f.shown, text) })
 	own.value("k", "a number from 2 to 5", func(text string) bool { f.K, _ = strconv.Atoi(text); return f.K >= 2 && f.K <= 5 })
 	own.value("tests", "FILE:LINE", func(text string) (ok bool) { f.line, ok = parsePlace(text); return ok })
 	own.text(&f.Since, "since", "a git revision")

@@ -77,7 +77,7 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 		r.Report, err = locateInMatrix(matrixPath, junit, cmp.Or(o.Formula, "ochiai"))
 	default:
 		err = withStore(func(st *store.Store, bar *render.Bar) (err error) {
-			o.Progress = render.Task(bar)
+			o.Progress, o.Words = render.Task(bar), orEverything(o.Words)
 			r.Report, err = locate.Run(ctx, o, st)
 			return err
 		})

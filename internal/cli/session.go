@@ -87,3 +87,11 @@ func writeFile(path string, data []byte) error {
 	}
 	return maybe.WriteFile(path, data, 0o666)
 }
+
+// orEverything names ./... if go test's words name no package.
+func orEverything(words []string) []string {
+	if gotool.ParseArgs("", words).Patterns == nil {
+		return append([]string{"./..."}, words...)
+	}
+	return words
+}

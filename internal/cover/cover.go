@@ -56,7 +56,14 @@ type Test struct {
 	Package, Name string
 	Failed        bool
 	Seconds       float64
+
+	Parallel  bool         // it shares the credit for what it met with the tests beside it
+	Failures  float64      // from zero, if it has not failed lately, to one
+	WithSetUp func() []int `json:"-"` // its position in the report, and those of the tests that leave it state
 }
+
+// Outside is the name for all that a binary does outside its tests.
+const Outside = "TestMain"
 
 // A File is a source file with what is asked of it, in order.
 type File struct {
@@ -207,9 +214,15 @@ func (m *measurement) readRecords() error {
 			return fmt.Errorf("%s cannot be measured: %s", path, strings.TrimSuffix(records.Plain, ","))
 		}
 		positions, known := map[*record.Test]uint32{}, []*record.Test(nil)
-		for _, r := range records.Tests {
-			name := cmp.Or(r.Name, "TestMain")
-			positions[r], m.Tests = uint32(len(m.Tests)), append(m.Tests, &Test{path, name, r.Verdict == runner.Fail, r.Elapsed})
+		for i, r := range records.Tests {
+			name, first := cmp.Or(r.Name, Outside), len(m.Tests)-i
+			positions[r], m.Tests = uint32(len(m.Tests)), append(m.Tests, &Test{path, name, r.Verdict == runner.Fail, r.Elapsed, r.Parallel, records.Failures(r.Name), func() []int {
+				all := records.WithSetUp(i)
+				for k := range all {
+					all[k] += first
+				}
+				return all
+			}})
 			if r.Covers != nil {
 				known = append(known, r)
 			} else if r.Name != "" {

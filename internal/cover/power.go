@@ -1,7 +1,6 @@
 package cover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +32,7 @@ func (r *Report) mutants(ctx context.Context, o Options, st *store.Store, each f
 	o.Mutants.Dir, o.Mutants.Since, o.Mutants.Words = o.Dir, o.Since, asked.For(slices.Compact(packages))
 	o.Mutants.Tests = slices.Compact(append(o.Mutants.Tests, packages[0]))
 	found, err := mutate.Run(ctx, o.Mutants, st)
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+	if err != nil {
 		return err
 	}
 	for f, m := range found.Results {
@@ -47,7 +46,7 @@ func (r *Report) mutants(ctx context.Context, o Options, st *store.Store, each f
 			return set
 		})
 	}
-	return nil
+	return context.Cause(ctx)
 }
 
 func (m *measurement) addMutants(ctx context.Context) error {
@@ -78,15 +77,23 @@ type Power struct {
 // suites is how many adequate suites are drawn for each criterion.
 const suites = 30
 
-// Powers finds every killer of the mutants, and rates the report's criteria by them. It also returns the number of faults.
-func (r *Report) Powers(ctx context.Context, o Options, st *store.Store) (powers []Power, _ int, _ error) {
-	var faults []*roaring.Bitmap
+// Killers returns all the tests that kill each mutant, for those that any does. If ctx ends, it also counts the mutants that are left.
+func (r *Report) Killers(ctx context.Context, o Options, st *store.Store) (faults []*roaring.Bitmap, unjudged int, err error) {
 	o.Mutants.Matrix = true
-	if err := r.mutants(ctx, o, st, func(_ *File, m *mutate.Result, positions func([]*mutate.Test) *roaring.Bitmap) {
-		if killers := positions(m.KilledBy); !killers.IsEmpty() {
+	err = r.mutants(ctx, o, st, func(_ *File, m *mutate.Result, positions func([]*mutate.Test) *roaring.Bitmap) {
+		if killers := positions(m.KilledBy); m.Status == mutate.Undecided {
+			unjudged++
+		} else if !killers.IsEmpty() {
 			faults = append(faults, killers)
 		}
-	}); err != nil {
+	})
+	return faults, unjudged, err
+}
+
+// Powers rates the report's criteria by the killers of the mutants. It also returns the number of faults.
+func (r *Report) Powers(ctx context.Context, o Options, st *store.Store) (powers []Power, _ int, _ error) {
+	faults, _, err := r.Killers(ctx, o, st)
+	if err != nil {
 		return nil, 0, err
 	} else if faults == nil {
 		return nil, 0, errors.New("the tests kill no mutant, so there are no faults to rate the criteria by")
@@ -94,7 +101,7 @@ func (r *Report) Powers(ctx context.Context, o Options, st *store.Store) (powers
 	var all [][]*roaring.Bitmap
 	domain, most := roaring.FastOr(faults...), 0
 	for i, t := range r.Tests {
-		if t.Name != "TestMain" {
+		if t.Name != Outside {
 			domain.AddInt(i)
 		}
 	}

@@ -91,6 +91,7 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 		}
 		var aside []*test
 		if round == 1 {
+			e.scout(ctx, b)
 			aside = s.aside()
 		}
 		whole := len(aside) == 0 && !s.leavesOut()

@@ -56,6 +56,9 @@ type Records struct {
 	// WithSetUp gives the position of a test, and those of the tests without which it would find or
 	// leave other state than in a full run. It is not safe for concurrent use.
 	WithSetUp func(position int) []int
+
+	// Failures is from zero, for a test that has not failed lately, to one.
+	Failures func(name string) float64
 }
 
 // ChangedSince lists the lines of what a test ran or named when it last passed, and that has changed since.
@@ -100,6 +103,8 @@ func (s *Session) Records() []Records {
 func (s *suite) records() Records {
 	records := Records{Package: s.pkg, Key: s.key, Plain: cmp.Or(s.plain, s.problem)}
 	s.main().allowed = true
+	recent := sync.OnceValue(func() *history { return openHistory(s) })
+	records.Failures = func(name string) float64 { return recent().failures(name) }
 	tests := slices.DeleteFunc(slices.Clone(s.tests), func(t *test) bool { return !t.allowed })
 	for _, t := range tests {
 		if t.selected = false; t.record == nil || s.plain != "" {

@@ -95,7 +95,7 @@ func (s *Session) Run(ctx context.Context, reporter Reporter) Summary {
 	building.Add(len(s.suites))
 	var orders []order
 	lone, checks := r.orderChecks()
-	for _, st := range r.slowestFirst() {
+	for _, st := range r.ordered() {
 		switch {
 		case st.plain != "":
 			settle(st, false, nil)
@@ -132,26 +132,35 @@ func (s *Session) Run(ctx context.Context, reporter Reporter) Summary {
 	return r.summary
 }
 
-// slowestFirst orders the suites so that the long ones do not start last. Failures come before all.
+// ordered puts first the suites with the tests likeliest to fail. Before those go any that would otherwise end last, unless a failure is to end the run.
 // With -p=1 the order stays, since users ask for that when their packages depend on it.
-func (r *run) slowestFirst() []*suite {
-	suites := slices.Clone(r.suites)
-	if r.Args.Parallel == 1 {
-		return suites
+func (r *run) ordered() []*suite {
+	busy := slices.DeleteFunc(slices.Clone(r.suites), func(s *suite) bool { return len(s.selection()) == 0 })
+	if r.Args.Parallel == 1 || len(busy) < 2 {
+		return r.suites
 	}
-	cost := map[*suite]float64{}
-	for _, s := range suites {
-		cost[s] = float64(len(s.selection())) / 1000
+	cost, total, failed := map[*suite]float64{}, 0.0, map[*suite]bool{}
+	for _, s := range busy {
 		for _, t := range s.selection() {
-			if t.last != nil && t.last.Verdict == runner.Fail {
-				cost[s] += 1e6
-			} else if t.last != nil {
-				cost[s] += t.last.Elapsed
+			if cost[s] += Shortest; t.last != nil {
+				cost[s], failed[s] = cost[s]+t.last.Elapsed, failed[s] || t.last.Verdict == runner.Fail
 			}
 		}
+		total += cost[s]
 	}
-	slices.SortStableFunc(suites, func(a, b *suite) int { return cmp.Compare(cost[b], cost[a]) })
-	return suites
+	_, likeliest := likeliestFirst(busy...)
+	rank := map[*suite]float64{}
+	for i, s := range slices.Backward(likeliest) {
+		rank[s] = 1 / float64(i+1)
+	}
+	for _, s := range busy {
+		if failed[s] {
+			rank[s] += 4
+		} else if !r.Args.FailFast && cost[s] > total/float64(4*r.Args.Parallel) && cost[s] > worthMoving {
+			rank[s] = 2 + cost[s]/total
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(r.suites), func(a, b *suite) int { return cmp.Or(cmp.Compare(rank[b], rank[a]), cmp.Compare(cost[b], cost[a])) })
 }
 
 func (r *run) emit(pkg string, events ...runner.Event) {

@@ -2,16 +2,20 @@ package impact
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/setcover"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
 )
@@ -29,8 +33,41 @@ var techniques = []technique{
 	{"line", anyUnit((*change).lineChanged)},
 	{"function", anyUnit((*change).functionChanged)},
 	{"entity", anyUnit((*change).entityChanged)},
+	{"minimised", sampled(func(_ *setcover.Problem, cover []int) []int { return cover })},
+	{"clustered", sampled(func(p *setcover.Problem, cover []int) []int {
+		return setcover.Clustered(p, len(cover), rand.New(rand.NewPCG(1, 2)))
+	})},
+	{"pareto", sampled(func(p *setcover.Problem, cover []int) []int {
+		// The knee of the front: where the share of blocks is furthest above the share of time.
+		front := setcover.Front(p, &setcover.Problem{Sets: make([][]uint32, len(p.Sets))}, cover)
+		gain := func(at setcover.Point) float64 { return float64(at.First)/float64(p.Elements) - at.Cost/p.Cost(cover) }
+		return slices.MaxFunc(front, func(a, b setcover.Point) int { return cmp.Compare(gain(a), gain(b)) }).Chosen
+	})},
+	{"random", sampled(func(p *setcover.Problem, cover []int) []int {
+		return rand.New(rand.NewPCG(1, 2)).Perm(len(p.Sets))[:len(cover)]
+	})},
 	// An older record may spare the test, as after a revert. The other techniques have none to turn to.
 	{"block", func(_ *change, t *test) bool { return t.selected || t.record != t.last }},
+}
+
+// sampled makes a technique that takes some of the tests which winnow selects, given the cheapest of them that run all their blocks.
+func sampled(choose func(p *setcover.Problem, cover []int) []int) func(*change, *test) bool {
+	return func(c *change, t *test) bool {
+		if c.pool == nil {
+			c.pool = newProspects()
+			for _, other := range c.selection() {
+				if !other.isMain() {
+					c.pool.add(c.suite, other)
+					c.pooled = append(c.pooled, other)
+				}
+			}
+			c.cover = setcover.Solve(context.Background(), c.pool.Problem, time.Second).Chosen
+		}
+		if c.samples[&choose] == nil && len(c.cover) > 0 {
+			c.samples[&choose] = choose(c.pool.Problem, c.cover)
+		}
+		return slices.ContainsFunc(c.samples[&choose], func(j int) bool { return c.pooled[j] == t })
+	}
 }
 
 // Techniques names the selection techniques that [Compare] tries. The last is winnow's own.
@@ -69,7 +106,7 @@ func Compare(ctx context.Context, before, dir string, words []string, st *store.
 	var all []Comparison
 	edits := map[string]*edit{}
 	for _, suite := range s.suites {
-		c := &change{suite: suite, roots: [2]string{before, dir}, edits: edits, functions: source.Set{}, entities: source.Set{}}
+		c := &change{suite: suite, roots: [2]string{before, dir}, edits: edits, functions: source.Set{}, entities: source.Set{}, samples: map[any][]int{}}
 		if p := targets[suite.pkg.ImportPath]; p != nil {
 			c.before = p.Program()
 		}
@@ -92,6 +129,10 @@ type change struct {
 	// What has been worked out so far.
 	edits               map[string]*edit // by the old file's path
 	functions, entities source.Set
+	pool                *prospects
+	pooled              []*test
+	cover               []int
+	samples             map[any][]int // by technique
 }
 
 func (c *change) compare(t *test) Comparison {

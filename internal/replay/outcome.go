@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/process"
 	"github.com/winnow/winnow/internal/runner"
 )
@@ -36,9 +37,6 @@ type outcome struct {
 	broken   string           // why something did not build
 	remarks  string           // standard error
 }
-
-// shortest is the time charged to a test that go test rounds to nothing.
-const shortest = 0.001
 
 // timed runs a test command in the clone. Its output goes to files, so that reading it is not timed.
 func (c *clone) timed(ctx context.Context, cmd *exec.Cmd, env ...string) (*outcome, error) {
@@ -100,7 +98,7 @@ func parse(events []byte) *outcome {
 			}
 			if e.Test != "" {
 				// A test's own time leaves out that of its parallel subtests.
-				o.seconds[n.top()] = max(o.seconds[n.top()], e.Elapsed, shortest)
+				o.seconds[n.top()] = max(o.seconds[n.top()], e.Elapsed, impact.Shortest)
 			}
 			if e.FailedBuild != "" {
 				o.broken = cmp.Or(complaint, e.FailedBuild+" does not build")
