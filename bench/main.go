@@ -35,6 +35,8 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] [-json] DIR 
   sequences  time to compare two traces of N million edges, beside GNU diff unless "alone" follows DIR
   seeded     where locate ranks random one-line faults; with -json, also its evidence
   fit        locate's weights, from the reports in DIR of seeded -json and winnow replay -faults -signs -json
+  firsts     test time until the first failure after a random fault, in winnow's order and in the source's
+  matrix     write to DIR a matrix of N thousand tests, with ten times as many requirements
   generate   write a module of N packages with 25 tests each into DIR
   std        copy the standard packages named after DIR into a module there`
 
@@ -52,7 +54,7 @@ var measures = map[string]func(*bench) error{
 	"first": (*bench).first, "probes": (*bench).probes, "generate": (*bench).generate, "std": (*bench).copyStandard,
 	"mutants": (*bench).mutants, "verdicts": (*bench).verdicts,
 	"covers": (*bench).covers, "slices": (*bench).staticSlices, "tracing": (*bench).tracing, "sequences": (*bench).sequences,
-	"seeded": (*bench).seeded, "fit": (*bench).fit,
+	"seeded": (*bench).seeded, "fit": (*bench).fit, "firsts": (*bench).firsts, "matrix": (*bench).matrix,
 }
 
 func main() {

@@ -50,14 +50,15 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 		return showHelp(ctx, c)
 	}
 	var asJSON, stepwise, interactive bool
-	var matrixPath, junit string
+	var matrixPath string
+	var junit []string
 	o, history, boxed, own := locate.Options{Budget: locate.DefaultBudget}, true, true, newFlags("locate")
 	r := render.Ranking{Out: os.Stdout, Remarks: os.Stderr, Top: 10}
 	own.count(&r.Top, "top", "a number of lines")
 	own.choice(&o.Formula, "formula", locate.Formulas())
 	own.duration(&o.Budget, "time")
 	own.text(&matrixPath, "matrix", "a file")
-	own.text(&junit, "junit", "a JUnit XML file")
+	own.value("junit", "a JUnit XML file, or a folder of them", func(text string) bool { junit = append(junit, text); return text != "" })
 	for name, p := range map[string]*bool{"json": &asJSON, "stepwise": &stepwise, "interactive": &interactive, "history": &history, "sandbox": &boxed} {
 		own.boolean(p, name)
 	}
@@ -67,7 +68,7 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 		return err
 	}
 	switch o.NoHistory, o.Unboxed, r.Dir = !history, !boxed, o.Dir; {
-	case (matrixPath == "") != (junit == "") || matrixPath != "" && len(o.Words) > 0:
+	case (matrixPath == "") != (junit == nil) || matrixPath != "" && len(o.Words) > 0:
 		return errors.New("-matrix FILE and -junit FILE go together, with no packages: one says what each test runs, the other which fail")
 	case (stepwise || interactive) && (o.Formula != "" || matrixPath != ""):
 		return errors.New("-stepwise and -interactive need slices, which -formula and -matrix go without")
@@ -100,12 +101,13 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 	return err
 }
 
-func locateInMatrix(path, junit, formula string) (*locate.Report, error) {
+func locateInMatrix(path string, reports []string, formula string) (*locate.Report, error) {
 	m, err := matrix.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	verdicts, err := m.ReadVerdicts(junit)
+	junit := strings.Join(reports, ", ")
+	verdicts, err := m.ReadVerdicts(reports)
 	if err != nil {
 		return nil, err
 	}

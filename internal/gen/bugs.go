@@ -126,10 +126,10 @@ func (g *generator) findBugs(ctx context.Context) {
 		s := g.shrink(g.crashes[at], func(s sequence) bool { return crashes(s, maxBlocks) })
 		if at.op == nil && crashes(s, maxBlocks) {
 			g.reportBug(Bug{Place: source.Place{Path: filepath.Join(g.Package.Dir, at.file), Line: at.line}, Kind: "panic", Message: last.Message}, s)
-		} else if at.op != nil && (!g.isLate() || !hung) && g.size(s) < 80 {
+		} else if at.op != nil && (!g.isLate() || !hung) && g.size(s) < 80 && !slices.ContainsFunc(s.leaves(), func(l leaf) bool { return g.isNumber(*l.Value) && g.amount(*l.Value) > 10 }) {
 			hung = true // the first is worth the time
 			if o := g.searcher.one(ctx, guest.Request{Steps: s, Budget: hangBlocks}); o.End == guest.Endless || o.End == guest.Died && !strings.Contains(o.Message, "memory") {
-				g.reportBug(Bug{Place: g.placeOf(at.op), Kind: "hang", Message: at.op.name + " does not return"}, s)
+				g.reportBug(Bug{Place: g.placeOf(at.op), Kind: "hang", Message: at.op.name + " does not seem to return"}, s)
 			}
 		}
 	}
@@ -265,7 +265,7 @@ func (g *generator) tryLaws(ctx context.Context, o *op) {
 			return false
 		}
 		out := g.searcher.one(ctx, guest.Request{Steps: s, Budget: maxBlocks, Observe: true, Repeat: 3})
-		if out.End != guest.Done || slices.ContainsFunc(out.Seen[len(s)-lawCalls:][:3], func(seen []guest.Value) bool { return seen[0].Kind == guest.Hidden }) {
+		if out.End != guest.Done || strings.Contains(out.Seen[len(s)-lawCalls][0].Text, `\ufffd`) || slices.ContainsFunc(out.Seen[len(s)-lawCalls:][:3], func(seen []guest.Value) bool { return seen[0].Kind == guest.Hidden }) {
 			return false
 		}
 		broken := l.broken(out.Seen[len(s)-lawCalls:])

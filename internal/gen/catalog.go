@@ -145,9 +145,9 @@ func isPlain(s *types.Struct) bool {
 	return !slices.ContainsFunc(slices.Collect(s.Fields()), func(f *types.Var) bool { return !f.Exported() })
 }
 
-// isNear reports whether a package is in the same module.
+// isNear reports whether a package is the user's own, which a test may import.
 func (c *catalog) isNear(p *types.Package) bool {
-	return p != nil && c.linked[p.Path()] != nil && c.linked[p.Path()].Local && c.linked[p.Path()].Module.Path == c.Package.Module.Path
+	return p != nil && c.linked[p.Path()] != nil && c.linked[p.Path()].Local
 }
 
 func (c *catalog) canSpell(object types.Object) bool {

@@ -33,7 +33,7 @@ type declaration struct {
 	words          *dictionary
 }
 
-func newCode(typed *source.Typed) *code {
+func newCode(typed *source.Typed, tests [][]byte) *code {
 	c := &code{
 		Typed: typed, linked: map[string]*source.Package{}, reasons: map[types.Object]string{},
 		byObject: map[types.Object]*declaration{}, byMethod: map[string][]*declaration{}, edits: map[*source.File][]edit{},
@@ -62,6 +62,7 @@ func newCode(typed *source.Typed) *code {
 	}
 	delete(c.byObject, nil)
 	c.taintVariables()
+	c.taintFromTests(tests)
 	for _, d := range c.declarations {
 		c.instrument(d)
 	}
@@ -116,15 +117,22 @@ func (c *code) implementing(object types.Object) []*declaration {
 	return nil
 }
 
+// packageVariable returns the one that an expression is part of. A test file has no types, so there it goes by the name.
 func (c *code) packageVariable(e ast.Expr) *types.Var {
 	for {
 		switch n := ast.Unparen(e).(type) {
 		case *ast.IndexExpr:
 			e = n.X
 		case *ast.SelectorExpr:
-			e = n.X
+			if e = n.X; types.ExprString(e) == c.Types.Name() && c.Info.Uses[n.Sel] == nil {
+				e = n.Sel
+			}
 		case *ast.Ident:
-			if v, ok := c.Info.Uses[n].(*types.Var); ok && v.Parent() == c.Types.Scope() {
+			object := c.Info.ObjectOf(n)
+			if object == nil && n.Obj == nil { //nolint:staticcheck // the parser's own resolution is enough to know a local variable
+				object = c.Types.Scope().Lookup(n.Name)
+			}
+			if v, ok := object.(*types.Var); ok && v.Parent() == c.Types.Scope() {
 				return v
 			}
 			return nil

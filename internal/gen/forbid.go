@@ -3,6 +3,8 @@ package gen
 import (
 	"cmp"
 	"go/ast"
+	"go/parser"
+	"go/token"
 	"go/types"
 	"strings"
 
@@ -15,7 +17,7 @@ var outside = map[string]string{
 	"C": "*", "syscall*": "* ! Errno.*", "golang.org/x/sys/*": "*", "plugin": "*", "log/syslog": "*", "testing": "*", "weak": "*",
 	"os":        "* ! Err* Is* Stdout Stderr Exit Expand NewSyscallError File.Write File.WriteString FileMode.* FileInfo.* PathError.* LinkError.*",
 	"os/*":      "* ! Err*",
-	"io/ioutil": "ReadFile ReadDir Temp* WriteFile", "path/filepath": "Abs EvalSymlinks Glob Walk*", "fmt": "Scan*",
+	"io/ioutil": "ReadFile ReadDir Temp* WriteFile", "path/filepath": "Abs EvalSymlinks Glob Walk*", "fmt": "Scan*", "log": "Set* Default",
 	"flag": "* ! NewFlagSet FlagSet.* Value.* Getter.* ErrHelp UnquoteUsage", "expvar": "*",
 	"net":           "Dial* Listen* Lookup* Resolve* Interface* File* DefaultResolver",
 	"net/http":      "Get Head Post* ListenAnd* Serve ServeTLS ServeFile FileServer Dir.* Client.* Transport.* Server.* Default* ProxyFromEnvironment Request.ParseMultipartForm",
@@ -122,6 +124,24 @@ func (c *code) taintVariables() {
 		if why := c.forbiddenIn(f.Body, true); why != "" {
 			for _, v := range c.assignedIn(f.Body) {
 				c.reasons[v] = why
+			}
+		}
+	}
+}
+
+// taintFromTests forbids the variables that a test assigns to only once, and so leaves changed for whichever test comes next.
+func (c *code) taintFromTests(tests [][]byte) {
+	for _, text := range tests {
+		file, _ := parser.ParseFile(token.NewFileSet(), "", text, 0) // it has been summarised
+		for _, d := range file.Decls {
+			counts := map[*types.Var]int{}
+			for _, v := range c.assignedIn(d) {
+				counts[v]++
+			}
+			for v, n := range counts {
+				if n == 1 {
+					c.reasons[v] = v.Name() + ", which a test changes"
+				}
 			}
 		}
 	}

@@ -11,6 +11,7 @@
 package gen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,11 +87,12 @@ type generator struct {
 	earlier  []byte
 	existing time.Duration // that the package's tests take
 
-	mutants *mutant.Set
-	blockOf []int  // by mutant
-	wanted  []bool // by goal
-	target  int    // a block
-	crashes map[crash]sequence
+	mutants  *mutant.Set
+	blockOf  []int  // by mutant
+	wanted   []bool // by goal
+	target   int    // a block
+	crashes  map[crash]sequence
+	refusing bool // some sequence has been forbidden
 
 	searcher, mutator, former *executor
 }
@@ -121,7 +123,9 @@ func Run(ctx context.Context, o Options, st *store.Store) (reports []*Report, er
 			Options: o, tree: session.Tree, args: session.Args, store: st, report: &Report{Package: p.ImportPath}, crashes: map[crash]sequence{},
 			random: rand.New(rand.NewPCG(o.Seed, uint64(digest.Strings(p.Name)))),
 		}
-		g.report.Err = g.run(ctx, p, changes)
+		if g.report.Err = g.run(ctx, p, changes); ctx.Err() != nil {
+			break
+		}
 		reports = append(reports, g.report)
 		o.Done(g.report)
 	}
@@ -195,7 +199,6 @@ func (g *generator) load(ctx context.Context, p *source.Package) (err error) {
 	if flag := g.args.BuildFlag("tags"); flag != "" {
 		tags = strings.FieldsFunc(flag, func(r rune) bool { return r == ',' || r == ' ' })
 	}
-	g.catalog, g.mutants = newCatalog(newCode(typed[0]), tags), mutant.Find(typed[0], mutant.Options{})
 	var tests [][]byte
 	for _, f := range p.Program().TestFiles() {
 		text, err := f.Read()
@@ -203,6 +206,7 @@ func (g *generator) load(ctx context.Context, p *source.Package) (err error) {
 			return err
 		}
 	}
+	g.catalog, g.mutants = newCatalog(newCode(typed[0], tests), tags), mutant.Find(typed[0], mutant.Options{})
 	g.examples = g.code.examples(tests)
 	return nil
 }
@@ -253,8 +257,8 @@ func (g *generator) find(ctx context.Context) ([]*test, error) {
 	g.deadline = g.deadline.Add(budget/2 + time.Second) // the corpus is worth going through
 	found := g.kill(ctx, budget)
 	g.deadline = time.Now().Add(max(share(100), time.Second))
-	tests := g.newTests(g.choose(ctx, found))
-	return tests, errors.Join(context.Cause(ctx), g.searcher.err, g.mutator.err)
+	tests := g.newTests(g.fromFresh(ctx, g.choose(ctx, found)))
+	return tests, cmp.Or(context.Cause(ctx), g.searcher.err, g.mutator.err)
 }
 
 func (f *function) meets(goal int) bool {
@@ -275,8 +279,11 @@ func (g *generator) account(functions []*function) {
 		}
 	}
 	for _, o := range g.ops {
-		if len(o.reach) > 0 && len(o.reach[0].blocks) > 0 && o.trouble != "" && (!g.covered[o.reach[0].blocks[0]] || o.banned) && g.wanted[o.reach[0].blocks[0]] {
-			g.note(o, o.trouble)
+		if len(o.reach) == 0 || len(o.reach[0].blocks) == 0 || o.depth() >= none {
+			continue
+		}
+		if entry := o.reach[0].blocks[0]; g.wanted[entry] && !slices.ContainsFunc(functions, func(f *function) bool { return f.meets(entry) }) {
+			g.note(o, cmp.Or(o.trouble, "nothing that it does can be checked, or is the same in every run"))
 		}
 	}
 	g.report.Uncalled = g.uncalled

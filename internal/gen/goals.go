@@ -228,6 +228,18 @@ func (g *generator) choose(ctx context.Context, found []*candidate) (chosen []*c
 	return slices.DeleteFunc(chosen, func(c *candidate) bool { return c == nil })
 }
 
+// fromFresh keeps the candidates that also behave as the first in a process. A forbidden call that is made only once, as by sync.Once, shows no other way.
+func (g *generator) fromFresh(ctx context.Context, chosen []*candidate) []*candidate {
+	return slices.DeleteFunc(chosen, func(c *candidate) bool {
+		if !g.refusing || g.mutator.err != nil {
+			return false
+		}
+		g.mutator.err = g.mutator.start(ctx)
+		o := g.mutator.one(ctx, guest.Request{Steps: c.steps, Budget: maxBlocks, Observe: true, Careful: true})
+		return !g.tally(c.steps, o) || o.End != c.End
+	})
+}
+
 func (c *candidate) meets(goal int) (where []guest.Slot, ok bool) {
 	if c != nil {
 		where, ok = c.goals[goal]

@@ -47,6 +47,7 @@ func (g *generator) search(ctx context.Context, budget time.Duration) {
 	began := time.Now()
 	g.best, g.covered, g.lastNew = make([]*entry, len(g.blocks)*guest.Buckets+len(g.sites)*guest.Signs), make([]bool, len(g.blocks)), began
 	g.reweigh(false)
+	g.tryEmpty(ctx)
 	var next []guest.Request
 	var solving time.Duration
 	for round := 1; time.Since(began) < budget && g.searcher.err == nil && ctx.Err() == nil && g.weights[len(g.weights)-1] > 0; round++ {
@@ -76,6 +77,25 @@ func (g *generator) search(ctx context.Context, budget time.Duration) {
 			g.follow(ctx)
 			solving += time.Since(at)
 		}
+	}
+}
+
+// tryEmpty calls each operation with as little as it will take, which is where most crashes are.
+func (g *generator) tryEmpty(ctx context.Context) {
+	var batch []guest.Request
+	for _, o := range g.ops {
+		if b := (&builder{generator: g}); o.own && !o.hidden && !o.banned && !g.Unguided {
+			b.call(o, nil)
+			for _, l := range b.steps.leaves() {
+				if l.Kind == guest.Scalar || l.Kind == guest.List && !isStruct(g.types[l.Type].Type) {
+					l.Bits, l.Text, l.Elems = 0, "", nil
+				}
+			}
+			batch = append(batch, g.request(b.steps))
+		}
+	}
+	for i, o := range g.searcher.run(ctx, batch, nil) {
+		g.consider(batch[i].Steps, o)
 	}
 }
 
@@ -190,8 +210,8 @@ func (g *generator) consider(s sequence, o *guest.Outcome) {
 // tally counts an outcome for or against a sequence's operations, and reports whether the sequence could be a test.
 func (g *generator) tally(s sequence, o *guest.Outcome) bool {
 	last := g.opOf(s[o.Step])
-	for _, step := range s[:o.Step] {
-		g.opOf(step).done++
+	for i := 0; i < o.Step && o.End != guest.Died; i++ {
+		g.opOf(s[i]).done++
 	}
 	switch o.End {
 	case guest.Done:
@@ -204,13 +224,15 @@ func (g *generator) tally(s sequence, o *guest.Outcome) bool {
 	case guest.Crashed:
 		last.trouble = "it panics: " + o.Message
 		g.suspect(s[:o.Step+1], o)
-	case guest.Endless, guest.Died:
-		last.trouble, last.setbacks = "it does not return", last.setbacks+int(o.End/guest.Died)
+	case guest.Endless:
+		last.trouble = "it does not return"
 		g.suspect(s[:o.Step+1], o)
+	case guest.Died:
+		g.blameDeath(s, o)
 	case guest.Slow:
 		last.trouble, last.slow = "it is too slow", last.slow+1
 	case guest.Forbidden:
-		last.trouble, last.refused = "it uses "+o.Message, last.refused+1
+		last.trouble, last.refused, g.refusing = "it uses "+o.Message, last.refused+1, true
 	case guest.Dirty:
 		last.trouble, last.setbacks = "it changes a package variable or leaves a goroutine running", last.setbacks+1
 		last.banned = last.banned || last.setbacks > 3 && last.done < last.setbacks
@@ -222,4 +244,24 @@ func (g *generator) tally(s sequence, o *guest.Outcome) bool {
 func isDeliberate(message string) bool {
 	return !slices.ContainsFunc(strings.Split("unreachable,internal,bug,impossible,not implemented,unimplemented,todo,never,assert,can't happen,cannot happen", ","),
 		func(word string) bool { return strings.Contains(strings.ToLower(message), word) })
+}
+
+// blameDeath knows no step. It takes the operation that has least often come back, and gives a reason only if there is no other.
+func (g *generator) blameDeath(s sequence, o *guest.Outcome) {
+	var ops []*op
+	for _, step := range s {
+		if one := g.opOf(step); one.own && !slices.Contains(ops, one) {
+			ops = append(ops, one)
+		}
+	}
+	if ops == nil {
+		return
+	}
+	worst := slices.MaxFunc(ops, func(a, b *op) int { return (a.setbacks+1)*(b.done+1) - (b.setbacks+1)*(a.done+1) })
+	if worst.setbacks++; len(ops) == 1 {
+		if worst.trouble = "it blocks, exits or runs out of memory"; strings.Contains(o.Message, "SIGSYS") {
+			worst.trouble = "it uses files, processes or the network"
+		}
+		g.suspect(s, o)
+	}
 }

@@ -246,6 +246,8 @@ func (sp *speller) scalar(v guest.Value, t types.Type, in setting) string {
 		}
 	case isBasic(t, types.IsUnsigned) && int64(v.Bits) < 0:
 		text = fmt.Sprintf("%#x", v.Bits)
+	case name == "time.Duration" && v.Bits != 0 && int64(v.Bits)%1e9 == 0:
+		return fmt.Sprintf("%d * ‹time›.Second", int64(v.Bits)/1e9)
 	case limits[int64(v.Bits)] != "":
 		text = "‹math›." + limits[int64(v.Bits)]
 	}

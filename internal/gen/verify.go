@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ var elsewhere = [][]string{
 	{"TZ=America/St_Johns", "LANG=C", "TERM=dumb"},
 }
 
-const maxDrafts = 8
+const maxDrafts = 12
 
 // verify returns a file that the real go command compiles and vets, and whose new tests pass again and again. It leaves out those that do not.
 func (g *generator) verify(ctx context.Context, tests []*test) (text []byte, functions []*function, err error) {
@@ -116,16 +117,18 @@ func (g *generator) rerun(ctx context.Context, binary string, functions []*funct
 	for _, f := range functions {
 		names = append(names, f.name)
 	}
-	for i := range len(elsewhere) + 2 {
+	rounds := len(elsewhere)
+	if g.Package.HasTests() && g.existing <= max(g.Time/6, 2*time.Second) {
+		rounds += 2
+	}
+	for i := 0; i < rounds && bad == nil; i++ {
 		args := &gotool.Args{Binary: []string{"-test.timeout=1m", fmt.Sprint("-test.shuffle=", i+1), "-test.count=8"}}
 		job := runner.Job{Tool: g.tree.Tool, Args: args, Binary: binary, Dir: g.Package.Dir, Only: names, MaxOutput: 1 << 20, Run: func(ctx context.Context, cmd *exec.Cmd) error {
 			cmd.Env = append(cmd.Env, elsewhere[i%len(elsewhere)]...)
 			return box.Run(ctx, cmd)
 		}}
 		if i >= len(elsewhere) {
-			if job.Only, args.Binary = nil, args.Binary[:2]; !g.Package.HasTests() || g.existing > 2*time.Second {
-				break
-			}
+			job.Only, args.Binary[2] = nil, "-test.count=2" // so that each test also comes after every other
 		}
 		result, rows := job.Execute(ctx), map[string][]*test{}
 		for _, e := range result.Events {
@@ -146,7 +149,12 @@ func (g *generator) rerun(ctx context.Context, binary string, functions []*funct
 				}
 			}
 		}
-		if result.Failed && len(rows) == 0 && job.Only != nil {
+		if result.Failed && len(rows) == 0 && job.Only == nil {
+			// One of the user's fails. Find the fewest of the new ones, from the first, with which it does.
+			if n := sort.Search(len(names)+1, func(n int) bool { job.Skip = names[n:]; return job.Execute(ctx).Failed }); n > 0 && n <= len(names) {
+				bad = functions[n-1].tests
+			}
+		} else if result.Failed && len(rows) == 0 {
 			output := runner.Text(result.Events)
 			return nil, errors.Join(context.Cause(ctx), fmt.Errorf("its test binary fails outside the new tests: %s %s", output[max(len(output)-1000, 0):], box.Refused(output)))
 		}

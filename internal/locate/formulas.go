@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -44,11 +46,19 @@ func (c *Cluster) spectrum(one *Suspect) string {
 	return fmt.Sprintf("run by %d of %d failing and %d passing", one.Failed, len(c.failing), one.Passed)
 }
 
+var placeInName = regexp.MustCompile(`^(.+?):([1-9]\d{0,8})(?::(\d{1,9}))?(?:: (.*))?$`)
+
 // FromMatrix ranks the requirements of a suite in any language. Only the tests that have a verdict count; true is a failure.
 func FromMatrix(m *matrix.Matrix, verdicts map[int]bool, formula string) *Report {
 	s := &search{Report: &Report{Lines: len(m.Requirements)}}
 	for _, name := range m.Requirements {
-		s.lines = append(s.lines, &line{Place: source.Place{Path: name}, by: roaring.New()})
+		l := &line{Place: source.Place{Path: name}, by: roaring.New()}
+		if parts := placeInName.FindStringSubmatch(name); parts != nil {
+			l.Path, l.code = parts[1], parts[4]
+			l.Line, _ = strconv.Atoi(parts[2]) // it is digits
+			l.Column, _ = strconv.Atoi(parts[3])
+		}
+		s.lines = append(s.lines, l)
 	}
 	for _, i := range slices.Sorted(maps.Keys(verdicts)) {
 		for _, id := range m.Meets[i].ToArray() {

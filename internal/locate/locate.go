@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -161,7 +162,8 @@ func (s *search) investigate(ctx context.Context, failing []*test) error {
 	s.Progress("tracing the failures")
 	traces, err := s.trace(ctx, failing)
 	if err != nil {
-		s.Notes = append(s.Notes, "the ranking has no slices: "+err.Error())
+		why, _, _ := strings.Cut(err.Error(), ";") // the remedy is another command's
+		s.Notes = append(s.Notes, "the ranking has no slices: "+why)
 	}
 	changes := s.changes(ctx, failing)
 	for _, tests := range s.cluster(failing, traces) {
@@ -186,7 +188,7 @@ func (s *search) investigate(ctx context.Context, failing []*test) error {
 	}
 	for _, c := range s.Clusters {
 		c.rank((*Suspect).sum)
-		c.explain()
+		c.explain(len(s.Clusters) == 1)
 	}
 	return nil
 }
@@ -211,12 +213,29 @@ func (s *search) newCluster(failing []*test) *Cluster {
 		}
 	}
 	passing := s.passing()
+	helping := map[*source.Package]bool{}
+	for _, p := range packagesOf(failing) {
+		helping[p] = false
+	}
 	for id, l := range s.lines {
-		if failed := counts[uint32(id)]; failed > 0 {
+		if failed := counts[uint32(id)]; failed > 0 && (l.decl == nil || !helpsTests(l.decl.File.Package, helping)) {
 			c.suspect(l, failed, int(l.by.AndCardinality(passing)))
 		}
 	}
 	return c
+}
+
+// helpsTests reports whether a package is there for others' tests to call, as one of assertions is.
+func helpsTests(p *source.Package, known map[*source.Package]bool) bool {
+	if _, ok := known[p]; !ok {
+		files, _ := p.Files() // they have been built
+		known[p] = slices.ContainsFunc(files, func(f *source.File) bool {
+			return slices.ContainsFunc(f.Refs, func(r source.Ref) bool {
+				return r.Qualifier == "testing" && source.Matches("T TB", r.Name) || r.Name == "TestingT"
+			})
+		})
+	}
+	return known[p]
 }
 
 func (c *Cluster) suspect(l *line, failed, passed int) *Suspect {

@@ -65,7 +65,6 @@ const (
 	altersInFunction                // its function's best line for altersFailure
 	mendsInFunction                 // and for mends
 	mendsAlone                      // mends, shared among the lines that have it
-	inTestSupport                   // its package is there to help tests
 	recoveredHere                   // the last panic of the trace began here, though it was recovered
 	recoveredInFunction             //
 	changedSincePass                //
@@ -123,7 +122,6 @@ var weights = [numberOfSigns]struct {
 	altersInFunction:    {"altersInFunction", 0.74},
 	mendsInFunction:     {"mendsInFunction", 1.53},
 	mendsAlone:          {"mendsAlone", 1.98},
-	inTestSupport:       {"inTestSupport", -6},
 	recoveredHere:       {"recoveredHere", 1.33},
 	recoveredInFunction: {"recoveredInFunction", 0.94},
 	changedSincePass:    {"changedSincePass", 6},
@@ -264,7 +262,7 @@ func (c *Cluster) weighChanges(changes changed) {
 }
 
 // explain words each suspect's evidence.
-func (c *Cluster) explain() {
+func (c *Cluster) explain(alone bool) {
 	type reason struct {
 		holds bool
 		text  string
@@ -274,7 +272,8 @@ func (c *Cluster) explain() {
 		for _, r := range slices.DeleteFunc([]reason{
 			{has(changedSincePass), "changed since the test last passed"},
 			{has(uncommitted) && !has(changedSincePass), "an uncommitted change"},
-			{has(mendsCleanly), "a change here makes every test pass"},
+			{has(mendsCleanly) && alone, "a change here makes every test pass"},
+			{has(mendsCleanly) && !alone, "a change here makes this cause's tests pass"},
 			{has(mends) && !has(mendsCleanly), "a change here makes a failing test pass"},
 			{has(panicsHere), "the crash is here"},
 			{has(recoveredHere), "a panic began here, and was recovered"},

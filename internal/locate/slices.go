@@ -230,16 +230,16 @@ func (t *traced) measure(p *flow.Program) {
 		w := ways[step]
 		if node := g.Steps[step].Node; node > 0 {
 			n := p.Nodes[node-1]
-			if stmt := n.Stmt; !isTest(stmt.Func) && stmt.Kind != flow.Implicit {
-				if w.last == nil || w.last.Func != stmt.Func {
+			if stmt := n.Stmt; stmt.Kind != flow.Implicit {
+				if !isTest(stmt.Func) && (w.last == nil || w.last.Func != stmt.Func) {
 					w.calls++
 				}
-				if w.last != stmt {
+				if !isTest(stmt.Func) && w.last != stmt {
 					w.hops, w.last = w.hops+1, stmt
 				}
 				for _, id := range append(slices.Clip(n.Lines), p.LineOf(stmt)) {
 					near := cmp.Or(t.reach[id], &nearness{hops: math.MaxInt, calls: math.MaxInt, stmt: stmt})
-					near.hops, near.calls, t.reach[id] = min(near.hops, int(w.hops)), min(near.calls, int(w.calls)), near
+					near.hops, near.calls, t.reach[id] = min(near.hops, max(int(w.hops), 1)), min(near.calls, max(int(w.calls), 1)), near
 				}
 			}
 			if value := strings.Trim(strings.TrimPrefix(g.Values[step], "error "), `"`); len(value) > 1 && value != "nil" && value != "true" && value != "false" {

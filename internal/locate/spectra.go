@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sort"
@@ -131,18 +132,25 @@ const maxCrashes = 50
 // observe runs a package's tests one at a time.
 func (s *search) observe(ctx context.Context, p *source.Package, binary string, byProbe map[uint64][]int) (tests []*test, err error) {
 	args := *s.args
-	args.Binary = append([]string{"-test.parallel=1"}, args.Binary...)
+	args.Binary = slices.Insert(slices.DeleteFunc(slices.Clone(args.Binary), func(word string) bool { return strings.HasPrefix(word, "-test.parallel=") }), 0, "-test.parallel=1")
 	job := runner.Job{Tool: s.session.Tool, Args: &args, Dir: p.Dir}
 	for crashes := 0; crashes <= maxCrashes && ctx.Err() == nil && job.Fits(); crashes++ {
 		if job.Binary, err = probe.Prepare(binary, s.scratch, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true}); err != nil {
 			return nil, err
 		}
-		result := job.Execute(ctx)
+		result, stalled := executeSerially(ctx, job)
 		trace, err := probe.Read(job.Binary)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w\n%s", p.ImportPath, err, runner.Text(result.Events))
 		}
 		ended := testsOf(p, result, linesByTurn(trace, byProbe))
+		if stalled != nil {
+			together, err := s.observeTogether(ctx, p, binary, stalled, byProbe)
+			if err != nil {
+				return nil, err
+			}
+			ended = append(slices.DeleteFunc(ended, func(t *test) bool { return slices.Contains(stalled, t.top()) }), together...)
+		}
 		if tests = append(tests, ended...); result.Finished || len(ended) == 0 || ended[0].name == startName {
 			break
 		} else if runner.Mentions(result.Events, "panic: test timed out") {
@@ -155,6 +163,54 @@ func (s *search) observe(ctx context.Context, p *source.Package, binary string, 
 		}
 	}
 	return tests, nil
+}
+
+// stall is how long a parallel test may go on alone before it is taken to be waiting for the others.
+const stall = 2 * time.Second
+
+// executeSerially ends a run that stalls, and then also returns the top-level tests that must run together.
+func executeSerially(ctx context.Context, job runner.Job) (_ *runner.Result, stalled []string) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var paused []string
+	current, timer := "", time.AfterFunc(time.Hour, cancel)
+	timer.Stop()
+	job.Watch = func(e runner.Event) {
+		if e.Action == runner.Paused {
+			paused = append(paused, e.Test)
+		} else if e.Action == runner.Resumed {
+			if current, paused = e.Test, slices.DeleteFunc(paused, func(name string) bool { return name == e.Test }); len(paused) > 0 {
+				timer.Reset(stall)
+			}
+		} else if e.IsVerdict() && e.Test == current {
+			timer.Stop()
+		}
+	}
+	result := job.Execute(ctx)
+	if timer.Stop(); result.Finished || ctx.Err() == nil {
+		return result, nil
+	}
+	for _, name := range append(paused, current) {
+		stalled = append(stalled, (&test{name: name}).top())
+	}
+	if top := stalled[len(stalled)-1]; slices.Index(stalled, top) < len(stalled)-1 {
+		return result, []string{top} // its own subtests are the likeliest to be awaited
+	}
+	return result, stalled
+}
+
+// observeTogether runs some tests in parallel, as go test would. Each is then taken to have run what any did.
+func (s *search) observeTogether(ctx context.Context, p *source.Package, binary string, names []string, byProbe map[uint64][]int) ([]*test, error) {
+	own, err := probe.Prepare(binary, s.scratch, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true})
+	if err != nil {
+		return nil, err
+	}
+	result := runner.Job{Tool: s.session.Tool, Args: s.args, Dir: p.Dir, Binary: own, Only: names}.Execute(ctx)
+	trace, err := probe.Read(own)
+	if err != nil {
+		return nil, err
+	}
+	return testsOf(p, result, map[string]*roaring.Bitmap{startName: roaring.FastOr(slices.Collect(maps.Values(linesByTurn(trace, byProbe)))...)}), nil
 }
 
 func (t *test) top() string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/source"
@@ -86,12 +85,6 @@ func (files texts) of(d *source.Declaration) string {
 	return string(files[d.File][min(d.At.Start, len(files[d.File])):min(d.At.End, len(files[d.File]))])
 }
 
-func supportsTests(f *source.File) bool {
-	return slices.ContainsFunc(f.Refs, func(r source.Ref) bool {
-		return r.Qualifier == "testing" && r.Name[0] == 'T' && len(r.Name) < 3 || r.Name == "TestingT"
-	})
-}
-
 func shortName(function string) string { return function[strings.LastIndex(function, ".")+1:] }
 
 // weighTexts takes in what the failing tests are called, and what they say and print that other tests do not.
@@ -151,14 +144,7 @@ func (s *search) weighTexts(c *Cluster) {
 		namedLikeTest: names.match(named), functionHasName: bodies.match(named), functionHasWords: bodies.match(said), functionHasOutput: bodies.match(printed),
 	}
 	byLine := map[sign]map[*Suspect]float64{lineHasName: lines.match(named), lineHasWords: lines.match(said), lineHasOutput: lines.match(printed)}
-	supports := map[*source.Package]bool{}
-	for d := range bodies.texts {
-		if p := d.File.Package; declared[p] == nil && supportsTests(d.File) {
-			supports[p] = true
-		}
-	}
 	for _, one := range c.Suspects {
-		one.signs[inTestSupport] = truth(supports[one.line.decl.File.Package])
 		for sign, scores := range byFunction {
 			one.signs[sign] = scores[one.line.decl]
 		}

@@ -2,10 +2,14 @@ package matrix
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,6 +25,8 @@ type Verdicts struct {
 	Unmatched []string     // failures that are of no test of the matrix
 }
 
+var errNoCases = errors.New("it has no <testcase>, so it is not a JUnit report")
+
 type testCase struct {
 	Class   string     `xml:"classname,attr"`
 	Name    string     `xml:"name,attr"`
@@ -31,8 +37,15 @@ type testCase struct {
 
 func (c *testCase) failed() bool { return len(c.Failure)+len(c.Error) > 0 }
 
+// escapes begin the colours that tools leave in a failure's text, and that XML does not allow.
+var escapes = regexp.MustCompile(`\x1b|&#(27|x1[bB]);`)
+
 func parseJUnit(r *bufio.Reader) (cases []*testCase, err error) {
-	decoder := xml.NewDecoder(r)
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(escapes.ReplaceAll(text, nil)))
 	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
 			return input, nil // it has been decoded
@@ -51,7 +64,7 @@ func parseJUnit(r *bufio.Reader) (cases []*testCase, err error) {
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	} else if cases == nil {
-		return nil, errors.New("it has no <testcase>, so it is not a JUnit report")
+		return nil, errNoCases
 	}
 	return cases, nil
 }
@@ -62,18 +75,44 @@ func words(name string) []string {
 	return slices.DeleteFunc(parts, func(word string) bool { return word == "py" || word == "js" || word == "ts" || word == "rb" })
 }
 
-// ReadVerdicts reads JUnit XML. A test of the matrix is the case that has its name, with all or the end of the class before it.
-func (m *Matrix) ReadVerdicts(path string) (*Verdicts, error) {
-	cases, err := textfile.Read(path, MaxSize, parseJUnit)
-	if err != nil {
-		return nil, err
+// phase is what pytest-cov adds to a test's name.
+var phase = regexp.MustCompile(`\|(run|setup|teardown)$`)
+
+func readCases(path string) (cases []*testCase, err error) {
+	entries, notFolder := os.ReadDir(path)
+	if notFolder != nil {
+		return textfile.Read(path, MaxSize, parseJUnit)
 	}
+	for _, entry := range entries {
+		if strings.EqualFold(filepath.Ext(entry.Name()), ".xml") {
+			more, err := textfile.Read(filepath.Join(path, entry.Name()), MaxSize, parseJUnit)
+			if cases = append(cases, more...); err != nil && !errors.Is(err, errNoCases) {
+				return nil, err
+			}
+		}
+	}
+	if cases == nil {
+		return nil, fmt.Errorf("%s has no JUnit report", path)
+	}
+	return cases, nil
+}
+
+// ReadVerdicts reads JUnit XML files, or folders of them. A test of the matrix is the case that has its name, with all or the end of the class before it.
+func (m *Matrix) ReadVerdicts(paths []string) (*Verdicts, error) {
+	var cases []*testCase
+	for _, path := range paths {
+		more, err := readCases(path)
+		if cases = append(cases, more...); err != nil {
+			return nil, err
+		}
+	}
+	path := strings.Join(paths, ", ")
 	exact, loose := map[string][]*testCase{}, map[string][]*testCase{}
 	for _, c := range cases {
 		for _, joint := range []string{".", "::", "#", " "} {
 			exact[c.Class+joint+c.Name] = append(exact[c.Class+joint+c.Name], c)
 		}
-		exact[c.Name] = append(exact[c.Name], c)
+		exact[c.Name], exact[c.Name+"("+c.Class+")"] = append(exact[c.Name], c), append(exact[c.Name+"("+c.Class+")"], c)
 		for class, from := words(c.Class), 0; from <= len(class); from++ {
 			key := strings.Join(slices.Concat(class[from:], words(c.Name)), " ")
 			loose[key] = append(loose[key], c)
@@ -81,9 +120,13 @@ func (m *Matrix) ReadVerdicts(path string) (*Verdicts, error) {
 	}
 	v, matched := &Verdicts{Failed: map[int]bool{}}, map[*testCase]bool{}
 	for i, name := range m.Tests {
+		name = phase.ReplaceAllString(name, "")
 		found := exact[name]
 		if found == nil {
 			found = loose[strings.Join(words(name), " ")]
+		}
+		if whole := slices.DeleteFunc(slices.Clone(found), func(c *testCase) bool { return !strings.HasSuffix(name, c.Name) }); len(whole) > 0 {
+			found = whole // parameters may differ only in their punctuation
 		}
 		for _, c := range found {
 			if first := found[0]; c.failed() != first.failed() && (c.Class != first.Class || c.Name != first.Name) {

@@ -47,7 +47,7 @@ func (r Ranking) EachCause(f func(label string, c *locate.Cluster) error) error 
 		}
 		fmt.Fprintf(r.Remarks, "winnow: %s: %s\n", heading, printable(some(c.Tests)))
 		if len(c.Suspects) == 0 {
-			fmt.Fprintln(r.Remarks, "winnow: no line outside the test files is run, so look in those")
+			fmt.Fprintln(r.Remarks, "winnow: no statement outside the test files is run")
 		} else if err := f(label, c); err != nil {
 			return err
 		}

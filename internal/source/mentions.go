@@ -1,5 +1,7 @@
 package source
 
+import "slices"
+
 // ChangesLibrary reports whether using a name of a standard package changes what that package keeps.
 func ChangesLibrary(path, name string) bool { return standardName(path, name).changes != "" }
 
@@ -14,6 +16,9 @@ func (p *Package) Mentions(name string, methods bool, find func(path, name strin
 		var next []*Declaration
 		if next = index.names[name]; methods {
 			next = append(next[:len(next):len(next)], index.methods[name]...)
+		}
+		if slices.ContainsFunc(next, func(d *Declaration) bool { return d.Kind == Var }) {
+			next = slices.Concat(next, index.initsNaming(name))
 		}
 		for _, d := range next {
 			if seen[d] {
@@ -44,4 +49,18 @@ func (p *Package) Mentions(name string, methods bool, find func(path, name strin
 		return ""
 	}
 	return follow(p, name)
+}
+
+// initsNaming lists the init functions that spell a name, and so may give it its value.
+func (x *Index) initsNaming(name string) (inits []*Declaration) {
+	for _, f := range x.Files {
+		for _, d := range f.Declarations {
+			if d.Kind == Func && d.Names[0] == "init" && slices.ContainsFunc(d.Pieces(), func(code *Code) bool {
+				return slices.ContainsFunc(code.Uses, func(u Use) bool { return f.Refs[u.Ref()] == Ref{Name: name} || f.Refs[u.Ref()].Qualifier == name })
+			}) {
+				inits = append(inits, d)
+			}
+		}
+	}
+	return inits
 }

@@ -64,6 +64,7 @@ func (h *Harness) Serve() error {
 	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
 		os.Stdout, os.Stderr = null, null
 	}
+	confine()
 	in, out := gob.NewDecoder(bufio.NewReader(conn)), gob.NewEncoder(conn)
 	for h.isDirty(false); ; {
 		var batch []Request
@@ -235,7 +236,10 @@ func (h *Harness) run(r Request, mutant int) (o *Outcome) {
 	}
 	steps, budget, stopped, active = 0, r.Budget, nil, true
 	defer func() {
-		if value := recover(); value != nil && stopped == nil {
+		value := recover()
+		if earlier, ok := value.(*stop); ok {
+			stopped = earlier // sync.OnceFunc repeats a panic
+		} else if value != nil && stopped == nil {
 			h.explain(o, value)
 		}
 		for i := 0; i < 100 && runtime.NumGoroutine() > goroutines; i++ {
