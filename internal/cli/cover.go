@@ -18,6 +18,7 @@ import (
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/render"
+	pages "github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -133,6 +134,9 @@ func runCover(ctx context.Context, c *cli.Command) error {
 	defer closeStore(st)
 	report, err := cover.Run(ctx, f.Options, st)
 	if bar.Clear(); err == nil {
+		if isWhole(f.Words) && f.Since == "" && ctx.Err() == nil {
+			pages.KeepCoverage(st, report, f.shown)
+		}
 		err = f.print(ctx, report, st, bar)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/winnow/winnow/internal/render"
+	pages "github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/store"
 	"github.com/winnow/winnow/internal/tracediff"
 )
@@ -24,6 +25,7 @@ Without packages it takes ./...
    -base REV|DIR     a commit, or another copy of the module (default HEAD)
    -v                every test and every place
    -json             the same as one object
+   -html FILE        also write the two runs side by side, as a page
    -max-trace SIZE   the most that a trace may take on disk (default 2GiB)
    -sandbox=false    let traced tests reach your files and the network
 
@@ -42,7 +44,7 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	own.text(&o.Base, "base", "a git revision or a folder")
 	own.boolean(&asJSON, "json")
 	own.boolean(&all, "v")
-	limits := own.tracing()
+	limits, page := own.tracing(), own.html()
 	if o.Words, err = own.take(c.Args().Slice()); err != nil {
 		return err
 	}
@@ -61,6 +63,7 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	} else {
 		err = render.Behaviour(os.Stdout, report, o.Dir, all)
 	}
+	err = errors.Join(err, writePage(*page, func() *pages.Page { return pages.OfDiff(report, o.Dir) }))
 	render.BehaviourSummary(os.Stderr, report)
 	if err = errors.Join(err, errors.Join(report.Refused...)); err == nil && len(report.Failing) > 0 {
 		return exitStatus(1)

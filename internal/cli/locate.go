@@ -15,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/locate"
 	"github.com/winnow/winnow/internal/matrix"
 	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -79,7 +80,9 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 	default:
 		err = withStore(func(st *store.Store, bar *render.Bar) (err error) {
 			o.Progress, o.Words = render.Task(bar), orEverything(o.Words)
-			r.Report, err = locate.Run(ctx, o, st)
+			if r.Report, err = locate.Run(ctx, o, st); err == nil {
+				report.KeepSuspects(st, r.Report)
+			}
 			return err
 		})
 	}
@@ -111,17 +114,17 @@ func locateInMatrix(path string, reports []string, formula string) (*locate.Repo
 	if err != nil {
 		return nil, err
 	}
-	report := locate.FromMatrix(m, verdicts.Failed, formula)
+	found := locate.FromMatrix(m, verdicts.Failed, formula)
 	if n := len(verdicts.Unmatched); n > 0 {
 		note := fmt.Sprintf("%s lacks %s of %s, such as %s", path, render.Count(n, "failing test"), junit, verdicts.Unmatched[0])
-		if report.Notes = append(report.Notes, note); report.Clusters == nil {
+		if found.Notes = append(found.Notes, note); found.Clusters == nil {
 			return nil, errors.New(note)
 		}
 	}
 	if n := len(m.Tests) - len(verdicts.Failed); n > 0 {
-		report.Notes = append(report.Notes, fmt.Sprintf("left out %s with no verdict in %s", render.Count(n, "test"), junit))
+		found.Notes = append(found.Notes, fmt.Sprintf("left out %s with no verdict in %s", render.Count(n, "test"), junit))
 	}
-	return report, nil
+	return found, nil
 }
 
 var answers = [...][]string{

@@ -14,6 +14,7 @@ import (
 	"github.com/winnow/winnow/internal/mutant"
 	"github.com/winnow/winnow/internal/mutate"
 	"github.com/winnow/winnow/internal/render"
+	pages "github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/results"
 )
 
@@ -136,13 +137,16 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 	case f.DryRun:
 		return render.Patches(os.Stdout, os.Stderr, report, f.Dir)
 	}
-	closeStore(st)
 	if f.accept && ctx.Err() == nil {
 		err = baseline.Accept(report)
 	}
 	if baseline != nil {
 		baseline.Apply(report)
 	}
+	if isWhole(f.Words) && f.Since == "" && len(f.IDs)+len(f.Operators) == 0 && f.Shard.N <= 1 && ctx.Err() == nil {
+		pages.KeepMutants(st, report)
+	}
+	closeStore(st)
 	if f.save != "" && ctx.Err() == nil {
 		err = errors.Join(err, save(f.save, f.Dir, results.Part{Shard: f.Shard, Run: report.Identity, Mutants: report}))
 	}

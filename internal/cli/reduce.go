@@ -15,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/criteria"
 	"github.com/winnow/winnow/internal/reduce"
 	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -32,6 +33,7 @@ func reduceCommand() *cli.Command {
    -time D            how long to search (default 2s, more for a large matrix)
    -budget COST       the most coverage for this much time, such as 30s, or cost
    -pareto            the trade-offs between time, coverage and past failures
+   -html FILE         also write those as a page
    -method NAME       exact, greedy, hgs, ge, gre, build-up, build-down or clusters
    -compare           a table of all those
    -pattern           print a value for go test -run
@@ -117,12 +119,15 @@ func runReduce(ctx context.Context, c *cli.Command) error {
 		}
 		return err == nil && budget >= 0
 	})
+	page := own.html()
 	own.boolean(&pareto, "pareto")
 	own.boolean(&asPattern, "pattern")
 	own.boolean(&why, "why")
 	return f.with(ctx, own, c.Args().Slice(), func(st *store.Store) (*reduce.Suite, error) {
 		if count(budget >= 0, pareto, f.compare, f.method != reduce.Exact) > 1 || count(asPattern, why, f.asJSON) > 1 || count(asPattern, why, pareto, f.compare) > 1 {
 			return nil, errors.New("choose one of -budget, -pareto, -compare and -method, and one form of output; see winnow reduce -h")
+		} else if *page != "" && !pareto {
+			return nil, errors.New("-html goes with -pareto")
 		} else if f.Criteria == 0 && !f.Kills {
 			f.Criteria = criteria.Statement | criteria.Branch
 		}
@@ -132,7 +137,8 @@ func runReduce(ctx context.Context, c *cli.Command) error {
 			effort = s.Effort()
 		}
 		if pareto {
-			return s.Front(s.Suite.Front(ctx, effort))
+			front, failures := s.Suite.Front(ctx, effort)
+			return errors.Join(s.Front(front, failures), writePage(*page, func() *report.Page { return report.OfFront(s.Suite, render.Thin(front), failures) }))
 		} else if err := s.FindFaults(ctx); err != nil {
 			return err
 		}

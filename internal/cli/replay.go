@@ -9,6 +9,7 @@ import (
 
 	"github.com/winnow/winnow/internal/render"
 	"github.com/winnow/winnow/internal/replay"
+	pages "github.com/winnow/winnow/internal/report"
 )
 
 func replayCommand() *cli.Command {
@@ -26,6 +27,7 @@ differs. Exits with 1 if one does and the test is not flaky.
    -faults         instead, put back the last N bugs that were fixed with a test,
                    and score winnow locate on them
    -signs          with -faults -json, add the evidence on every suspect
+   -html FILE      also write the times as a page
    -json           the same report as one JSON object
 
    winnow replay                  the last 50 commits, on ./...
@@ -42,6 +44,7 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	options, asJSON, traces, own := replay.Options{Commits: 50}, false, true, newFlags("replay")
 	own.count(&options.Commits, "n", "a number of commits")
 	var faults, signs bool
+	page := own.html()
 	own.boolean(&faults, "faults")
 	own.boolean(&signs, "signs")
 	own.boolean(&asJSON, "json")
@@ -55,13 +58,13 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	}
 	bar := render.NewBar(os.Stderr)
 	if faults {
-		return replayFaults(ctx, options, bar, asJSON, signs)
+		return replayFaults(ctx, options, bar, *page, asJSON, signs)
 	}
 	options.Progress, options.Untraced = render.ReplayProgress(bar), !traces
 	report, err := replay.Run(ctx, options)
 	bar.Clear()
 	if report != nil && report.First != nil {
-		err = errors.Join(err, render.Replay(os.Stdout, report, asJSON))
+		err = errors.Join(err, render.Replay(os.Stdout, report, asJSON), writePage(*page, func() *pages.Page { return pages.OfReplay(report) }))
 	}
 	switch {
 	case err != nil:
@@ -74,12 +77,12 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	return nil
 }
 
-func replayFaults(ctx context.Context, o replay.Options, bar *render.Bar, asJSON, signs bool) error {
+func replayFaults(ctx context.Context, o replay.Options, bar *render.Bar, page string, asJSON, signs bool) error {
 	o.Progress = render.FaultProgress(bar)
 	report, err := replay.RunFaults(ctx, o, signs)
 	if bar.Clear(); err != nil {
 		return err
-	} else if err = render.Faults(os.Stdout, report, asJSON); report.Interrupted {
+	} else if err = errors.Join(render.Faults(os.Stdout, report, asJSON), writePage(page, func() *pages.Page { return pages.OfFaults(report) })); report.Interrupted {
 		return errors.New("replay was interrupted")
 	} else if len(report.Faults) == 0 {
 		return errors.New("no commit gives a fault: one must say that it is a fix, change a little code, and add a test that fails without that")

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -94,4 +96,10 @@ func orEverything(words []string) []string {
 		return append([]string{"./..."}, words...)
 	}
 	return words
+}
+
+// isWhole reports whether go test's words take in every test of whole packages.
+func isWhole(words []string) bool {
+	args := gotool.ParseArgs("", words)
+	return args.Run == "" && args.Skip == "" && !slices.ContainsFunc(args.Patterns, func(pattern string) bool { return strings.HasSuffix(pattern, ".go") })
 }

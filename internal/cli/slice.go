@@ -16,6 +16,7 @@ import (
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/slice"
 	"github.com/winnow/winnow/internal/store"
 	"github.com/winnow/winnow/internal/trace"
@@ -36,6 +37,7 @@ really did. Packages say where to look for them.
                        relevant (also the branches that could have changed the value)
    -tests=false        leave test files out of a static slice
    -json, -dot         for programs, and for Graphviz
+   -html FILE          the source with the slice lit, as a page
    -max-trace SIZE     the most that a trace may take on disk (default 2GiB)
    -sandbox=false      let traced tests reach your files and the network
 
@@ -109,6 +111,7 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	own.boolean(&asJSON, "json")
 	own.boolean(&o.Edges, "dot")
 	own.boolean(&tests, "tests")
+	page := own.html()
 	own.value("to", "FILE:LINE[:VAR]", func(text string) (ok bool) { o.To, ok = parsePlace(text); return ok })
 	own.value("kind", "dynamic, execution or relevant", func(text string) bool {
 		o.Kind = slice.Kind(text)
@@ -124,8 +127,8 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	}
 	o.Words, o.Limits, o.NoTests, o.Forward = slices.Delete(o.Words, at, at+1), limits(), !tests, o.Forward || o.To.Path != ""
 	switch args := gotool.ParseArgs("", o.Words); {
-	case asJSON && o.Edges:
-		return errors.New("choose one of -json and -dot")
+	case count(asJSON, o.Edges, *page != "") > 1:
+		return errors.New("choose one of -json, -dot and -html")
 	case args.Run != "" && o.NoTests:
 		return errors.New("-tests=false is for static slices")
 	case args.Run == "" && (o.Kind != "" || args.Patterns != nil):
@@ -149,6 +152,8 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	}
 	defer render.SliceSummary(os.Stderr, s, o.Dir)
 	switch {
+	case *page != "":
+		return writePage(*page, func() *report.Page { return report.OfSlice(s, o.From, o.Dir) })
 	case asJSON:
 		return render.SliceJSON(os.Stdout, s, o.Dir)
 	case o.Edges:

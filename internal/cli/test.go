@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/render"
+	"github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/results"
 	"github.com/winnow/winnow/internal/runner"
 )
@@ -92,6 +94,8 @@ func runsEverything(why string) bool {
 	return strings.HasPrefix(why, "-count") || why == gotool.Counting
 }
 
+var started = time.Now()
+
 // both tells two reporters.
 type both [2]impact.Reporter
 
@@ -120,7 +124,9 @@ func (f testFlags) run(ctx context.Context, session *impact.Session) error {
 	if f.Detailed {
 		reporter = both{out, kept}
 	}
-	kept.Finish(session.Run(ctx, reporter))
+	if kept.Finish(session.Run(ctx, reporter)); ctx.Err() == nil && kept.Summary.Ran+kept.Summary.Reused > 0 {
+		report.KeepRun(session, kept.Summary, time.Since(started))
+	}
 	err := out.Close(kept.Summary.Status)
 	if err != nil {
 		err = fmt.Errorf("writing the results: %w", err)

@@ -133,7 +133,7 @@ func (e *execution) settle(result *runner.Result) {
 			r.Depend(s.program().SourceUnit())
 		}
 		if !t.isMain() || !overturned { // a test's crash fails the binary too
-			overturned = true
+			overturned, t.overturned = true, true
 			e.tally(func(sum *Summary) {
 				sum.Overturned = append(sum.Overturned, Overturned{s.pkg.ImportPath, t.title(), runner.Text(before.Events)})
 			})

@@ -67,6 +67,7 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 	}
 	e.report()
 	if ctx.Err() == nil {
+		s.writeJournal()
 		s.save()
 	}
 	s.view, s.history, s.finished = nil, &history{}, nil
@@ -213,6 +214,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 	ran := false
 	for _, t := range s.tests {
 		t.followsRun = t.followsRun || ran
+		t.noteWhy()
 		got := resultOf(t, result)
 		if got == nil {
 			if t.selected {

@@ -71,6 +71,9 @@ type test struct {
 	reason   func() Reason // worked out only if someone asks
 	forecast *forecast
 
+	why        string // it ran in this session
+	overturned bool   // it failed, and then passed
+
 	spare      []string // subtests that need not run with it
 	incomplete bool     // it ran without them, and should not have
 

@@ -49,6 +49,8 @@ type Report struct {
 	Lines, Functions int      // with a statement, in the code that the tests are linked with
 	Notes            []string // on evidence that could not be had
 
+	Folders []string // of the packages
+
 	search *search
 }
 
@@ -131,6 +133,9 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 	}
 	if s.session, err = impact.OpenFor(ctx, "locate", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard}); err != nil {
 		return nil, err
+	}
+	for _, p := range s.session.Tree.Targets {
+		s.Folders = append(s.Folders, p.Dir)
 	}
 	if !slices.ContainsFunc(s.session.Choices(), impact.Choice.Runs) {
 		s.Passed = len(slices.DeleteFunc(s.session.Choices(), func(c impact.Choice) bool { return c.Class != impact.Reusable }))

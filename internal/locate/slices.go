@@ -36,7 +36,7 @@ type nearness struct {
 
 const (
 	maxTraced = 8
-	maxTrace  = 8 << 20
+	maxTrace  = 16 << 20 // a long test is sliced from the failures in its start
 	traceTime = 2 * time.Second
 )
 
@@ -92,7 +92,7 @@ func (s *search) trace(ctx context.Context, failing []*test) (map[*test]*traced,
 	}
 	args := *s.args
 	args.Binary = append(slices.Clip(args.Binary), "-test.timeout="+traceTime.String())
-	recorder, err := trace.NewRecorder(ctx, s.session.Tree, &args, dir, trace.Limits{Size: maxTrace, Unboxed: s.Unboxed})
+	recorder, err := trace.NewRecorder(ctx, s.session.Tree, &args, dir, trace.Limits{Size: trace.DefaultSize, Start: maxTrace, Unboxed: s.Unboxed})
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (s *search) traceOne(ctx context.Context, recorder *trace.Recorder, binary 
 	return one, nil
 }
 
-// sliceLines returns the lines of the program in a slice from a test's failure. It has none if the graph is too large.
+// sliceLines returns the lines of the program in a slice from a test's failure.
 func (s *search) sliceLines(ctx context.Context, recording *trace.Recording, t *test, width trace.Width) map[*line]bool {
 	g, err := recording.Graph(ctx, s.program, width)
 	if err != nil {
@@ -176,7 +176,7 @@ func crashed(t *test) bool {
 // failureIn returns the steps at which a test went wrong: its panic, or else its checks on the lines that its output
 // names, or else all that it checked or printed.
 func (s *search) failureIn(g *trace.Graph, t *test) []trace.Label {
-	if crashed(t) && g.Cause != 0 {
+	if crashed(t) && g.Cause != 0 && !g.Cut {
 		return []trace.Label{g.Cause}
 	}
 	named := map[source.Place]bool{}
@@ -202,7 +202,7 @@ func (s *search) failureIn(g *trace.Graph, t *test) []trace.Label {
 			found[kinds[one.Node-1]] = append(found[kinds[one.Node-1]], trace.Label(step))
 		}
 	}
-	if found[blamed] != nil {
+	if found[blamed] != nil || g.Cut {
 		return found[blamed]
 	}
 	return found[observed]

@@ -10,6 +10,7 @@ import (
 // A Graph is every step of one run, with what it depended on. Steps are numbered in order of time, from one.
 type Graph struct {
 	Steps  []Step
+	Cut    bool             // they are only the first
 	Values map[Label]string // of the steps that have one
 
 	// Panicked is the statement in which the last panic began, with all that it was about to use.
@@ -26,8 +27,7 @@ type Step struct {
 // maxSteps keeps a graph within a few hundred megabytes.
 const maxSteps = 1 << 23
 
-// ErrTooLong is for a run with more steps than a graph holds.
-var ErrTooLong = errors.New("the test takes too many steps to follow one by one")
+var errFull = errors.New("the graph is full")
 
 // A Width is which dependences a graph has.
 type Width int
@@ -47,7 +47,7 @@ func (r *Recording) Graph(ctx context.Context, p *flow.Program, width Width) (*G
 		return Label(len(g.Steps) - 1)
 	}
 	var last Label
-	return g, r.Replay(ctx, p, Observer{
+	err := r.Replay(ctx, p, Observer{
 		Relevant: width == Relevant, Thin: width == Thin,
 		Join: func(a, b Label) Label { return add(Step{0, [2]Label{a, b}}) },
 		Step: func(n *flow.Node, in Label) Label {
@@ -68,11 +68,15 @@ func (r *Recording) Graph(ctx context.Context, p *flow.Program, width Width) (*G
 		},
 		Err: func() error {
 			if len(g.Steps) > maxSteps {
-				return ErrTooLong
+				return errFull
 			}
 			return nil
 		},
 	})
+	if g.Cut = r.Cut || errors.Is(err, errFull); errors.Is(err, errFull) {
+		err = nil
+	}
+	return g, err
 }
 
 // Slice marks the steps that some others depend on, and those too.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,7 @@ import (
 
 // Limits say how tests are traced.
 type Limits struct {
+	Start   int64 // if not zero, a test is ended after this many bytes of events, and its trace is those
 	Size    int64 // of one trace on disk
 	Unboxed bool  // without the sandbox
 }
@@ -56,6 +58,7 @@ func (r *Recorder) Close() { _ = r.box.Close() } // its files go with the folder
 
 // A Recording is a trace on disk, with how its test ended.
 type Recording struct {
+	Cut bool // it is only the start
 	*runner.Result
 	Size int64 // before it was compressed
 	path string
@@ -88,8 +91,9 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 	recording, stored := &Recording{path: file.Name()}, make(chan error, 1)
 	go func() {
 		packed := s2.NewWriter(&capped{file, r.Size, r.Size}, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
-		size, err := io.CopyBuffer(struct{ io.Writer }{packed}, struct{ io.Reader }{events}, make([]byte, 256<<10))
-		if recording.Size, err = size, cmp.Or(err, packed.Close()); err != nil {
+		size, err := io.CopyBuffer(struct{ io.Writer }{packed}, io.LimitReader(events, cmp.Or(r.Start, math.MaxInt64)), make([]byte, 256<<10))
+		if recording.Size, err = size, cmp.Or(err, packed.Close()); err != nil || size == r.Start && size > 0 {
+			recording.Cut = err == nil
 			cancel(err)
 		}
 		stored <- err
@@ -106,7 +110,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 		}}
 	recording.Result = job.Execute(limited)
 	err = errors.Join(own.Close(), <-stored, file.Close(), context.Cause(ctx))
-	if _, ended := errors.AsType[*sandbox.Exit](recording.Err); err == nil && !ended {
+	if _, ended := errors.AsType[*sandbox.Exit](recording.Err); err == nil && !ended && !recording.Cut {
 		err = recording.Err
 	}
 	return recording, err

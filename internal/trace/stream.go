@@ -42,7 +42,7 @@ func (r *Recording) read(ctx context.Context, take func(*stream) error) error {
 		if end, more = kept+n, err == nil; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
-		if s.at, s.stop = 0, end-margin; !more {
+		if s.at, s.stop = 0, end-margin; !more && !r.Cut {
 			s.stop = end
 			clear(s.data[end:])
 		}

@@ -63,6 +63,7 @@ type Place struct {
 	Code     string
 	Function string
 	Changed  bool
+	Text     *[]byte // of its file, on its side
 }
 
 // A Difference is all that one statement does differently.

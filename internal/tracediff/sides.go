@@ -54,7 +54,7 @@ func nameOf(d *source.Declaration) name { return name{d.File.Scope, d.Key} }
 
 func (s *side) place(stmt *flow.Stmt) *Place {
 	line := s.Lines[s.LineOf(stmt)]
-	p := &Place{line.Place(), line.Code(), stmt.Func.Name, s.seeds[stmt.ID]}
+	p := &Place{line.Place(), line.Code(), stmt.Func.Name, s.seeds[stmt.ID], &line.File.Text}
 	if short, err := filepath.Rel(s.root, p.Path); err == nil {
 		p.Path = filepath.Join(s.home, short)
 	}
