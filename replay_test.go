@@ -1,3 +1,5 @@
+//go:build long
+
 package main
 
 import (
@@ -102,7 +104,7 @@ func TestReplay(t *testing.T) {
 	write("m.go", "not committed")
 	status := git("status", "--porcelain", "--branch")
 
-	cmd := exec.Command(filepath.Join(binDir, "winnow"), "replay", "-json", "-vet=off")
+	cmd := exec.Command(filepath.Join(binDir, "winnow"), "replay", "-json", "-vet=off", "-html", filepath.Join(outside, "..", "replay.html"))
 	var remarks strings.Builder
 	cmd.Dir, cmd.Stderr = filepath.Join(repo, "module"), &remarks
 	cmd.Env = append(cmd.Environ(), "TMPDIR="+temp, "TMP="+temp, "OUTSIDE="+outside, "WINNOW_CACHE="+outside)
@@ -112,6 +114,9 @@ func TestReplay(t *testing.T) {
 		t.Fatalf("%v, %v\n%s%s", err, cmd.ProcessState, out, &remarks)
 	}
 
+	if page := readFile(t, filepath.Join(outside, "..", "replay.html")); !strings.Contains(string(page), "one block; ran 1 of 4 tests") {
+		t.Error("the page lacks a commit")
+	}
 	var table strings.Builder
 	if err := render.Replay(&table, &report, false); err != nil {
 		t.Fatal(err)
@@ -129,6 +134,7 @@ func TestReplay(t *testing.T) {
 		`line 75.0% 100.0% .* 0 of 1`,
 		`function 75.0% 75.0% .* 0 of 1`,
 		`entity 100.0% 80.0% .* 1 of 1`,
+		`minimised .* 1 of 1`,
 		`def-use 100.0% 100.0% .* 1 of 1`,
 		`dynamic slice 75.0% 100.0% .* 1 of 1`, // no test looks at what Sign returns
 		`relevant slice 75.0% 100.0% .* 1 of 1`,
