@@ -130,7 +130,7 @@ func TestReport(t *testing.T) {
 	b.sees(textOf("main"), "Why it last ran\n\nprice.go:8: ", "price/price.go 7–9")
 	b.do(chromedp.KeyEvent("t"))
 	b.sees(textOf("main"), "TestFreeShipping")
-	b.do(chromedp.KeyEvent("/says\r"))
+	b.do(chromedp.KeyEvent("/\bsays\r"))
 	b.sees(textOf("pre"), markup)
 	b.open(at("winnow-report.html"), "#file/cart/cart.go:1")
 	b.sees(textOf(".code"), "// "+markup)

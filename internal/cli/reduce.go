@@ -124,11 +124,12 @@ func runReduce(ctx context.Context, c *cli.Command) error {
 	own.boolean(&asPattern, "pattern")
 	own.boolean(&why, "why")
 	return f.with(ctx, own, c.Args().Slice(), func(st *store.Store) (*reduce.Suite, error) {
-		if count(budget >= 0, pareto, f.compare, f.method != reduce.Exact) > 1 || count(asPattern, why, f.asJSON) > 1 || count(asPattern, why, pareto, f.compare) > 1 {
+		switch {
+		case count(budget >= 0, pareto, f.compare, f.method != reduce.Exact) > 1 || count(asPattern, why, f.asJSON) > 1 || count(asPattern, why, pareto, f.compare) > 1:
 			return nil, errors.New("choose one of -budget, -pareto, -compare and -method, and one form of output; see winnow reduce -h")
-		} else if *page != "" && !pareto {
+		case *page != "" && !pareto:
 			return nil, errors.New("-html goes with -pareto")
-		} else if f.Criteria == 0 && !f.Kills {
+		case f.Criteria == 0 && !f.Kills:
 			f.Criteria = criteria.Statement | criteria.Branch
 		}
 		return reduce.Open(ctx, f.Options, st)

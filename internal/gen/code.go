@@ -129,7 +129,7 @@ func (c *code) packageVariable(e ast.Expr) *types.Var {
 			}
 		case *ast.Ident:
 			object := c.Info.ObjectOf(n)
-			if object == nil && n.Obj == nil { //nolint:staticcheck // the parser's own resolution is enough to know a local variable
+			if object == nil && n.Obj == nil { // the parser's own resolution is enough to know a local variable
 				object = c.Types.Scope().Lookup(n.Name)
 			}
 			if v, ok := object.(*types.Var); ok && v.Parent() == c.Types.Scope() {

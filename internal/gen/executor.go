@@ -3,6 +3,7 @@ package gen
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -106,17 +107,19 @@ func (e *executor) start(ctx context.Context) (err error) {
 	e.stop()
 	e.words.text = nil
 	running, cancel := context.WithCancel(ctx)
-	ended := make(chan error, 1)
+	var failure error
+	ended := make(chan struct{})
 	_ = e.listener.SetDeadline(time.Now().Add(time.Minute)) // Accept reports a closed listener
 	go func() {
-		err := e.box.Run(running, e.command())
+		failure = e.box.Run(running, e.command())
 		_ = e.listener.SetDeadline(time.Now())
-		ended <- err
+		close(ended)
 	}()
 	conn, err := e.listener.Accept()
 	if err != nil {
 		cancel()
-		e.stop, err = func() {}, <-ended
+		<-ended
+		e.stop, err = func() {}, cmp.Or(failure, err)
 		return fmt.Errorf("the package does not start (%w): %s %s", err, bytes.TrimSpace(e.words.text), e.box.Refused(string(e.words.text)))
 	}
 	e.conn, e.out, e.in = conn, gob.NewEncoder(conn), gob.NewDecoder(bufio.NewReaderSize(e, 64<<10))

@@ -157,27 +157,28 @@ func (c *catalog) namesFor(t *test) (names []string) {
 	}
 	var inputs []string
 	for _, l := range t.steps[:t.subject+1].leaves() {
-		if l.Kind == guest.List && isStruct(c.types[l.Type].Type) && c.types[l.Type].built {
+		switch {
+		case l.Kind == guest.List && isStruct(c.types[l.Type].Type) && c.types[l.Type].built:
 			inputs = append(inputs, "OnLiteral")
-		} else if l.Kind == guest.Function {
+		case l.Kind == guest.Function:
 			inputs = append(inputs, "WithCallback")
-		} else if l.Kind == guest.Zero && l.Type >= 0 && slices.ContainsFunc(t.steps[l.step].Args, func(v guest.Value) bool { return v.Kind == guest.Zero }) {
+		case l.Kind == guest.Zero && l.Type >= 0 && slices.ContainsFunc(t.steps[l.step].Args, func(v guest.Value) bool { return v.Kind == guest.Zero }):
 			inputs = append(inputs, "WithNil")
 		}
 	}
 	slices.Reverse(before)
 	parts := slices.Concat(before[:min(len(before), 2)], after[:min(len(after), 1)], slices.Compact(inputs)[:min(len(inputs), 1)], before[min(len(before), 2):])
 	for n := min(len(before), 1); n <= min(len(parts), 4); n++ {
-		words := ""
+		var words []string
 		for i, part := range parts[:n] {
 			for _, word := range []string{"After", "With", "Of"} {
 				if rest, ok := strings.CutPrefix(part, word); ok && i > 0 && strings.HasPrefix(parts[i-1], word) {
 					part = "And" + rest
 				}
 			}
-			words += part
+			words = append(words, part)
 		}
-		names = append(names, name+words+ending)
+		names = append(names, name+strings.Join(words, "")+ending)
 	}
 	return names
 }
@@ -205,7 +206,7 @@ func (sp *speller) testFunction(f *function) string {
 	if fields == "" {
 		return fmt.Sprintf("func %s(t *‹testing›.T) {\n%s\n}\n", f.name, strings.Join(sp.newBody(f.tests[0], nil).lines, "\n"))
 	}
-	table := ""
+	var table strings.Builder
 	for _, row := range rows {
 		var cells []string
 		for i, h := range row {
@@ -213,10 +214,10 @@ func (sp *speller) testFunction(f *function) string {
 				cells = append(cells, h.text)
 			}
 		}
-		table += "{" + strings.Join(cells, ", ") + "},\n"
+		table.WriteString("{" + strings.Join(cells, ", ") + "},\n")
 	}
 	return fmt.Sprintf("func %s(t *‹testing›.T) {\ntests := []struct {\n%s}{\n%s}\nfor _, tt := range tests {\nt.Run(\"\", func(t *‹testing›.T) {\n%s\n})\n}\n}\n",
-		f.name, fields, table, strings.Join(sp.newBody(f.tests[0], columns).lines, "\n"))
+		f.name, fields, &table, strings.Join(sp.newBody(f.tests[0], columns).lines, "\n"))
 }
 
 // file returns the whole test file: what an earlier run wrote, and then the new functions.

@@ -245,8 +245,8 @@ func (g *generator) start(ctx context.Context) error {
 // find divides the time. What one stage leaves goes to those after it.
 func (g *generator) find(ctx context.Context) ([]*test, error) {
 	end := time.Now().Add(g.Time)
-	share := func(percent time.Duration) time.Duration {
-		g.deadline = time.Now().Add(max(time.Until(end), g.Time/10) * percent / 100)
+	share := func(percent int64) time.Duration {
+		g.deadline = time.Now().Add(time.Duration(int64(max(time.Until(end), g.Time/10)) / 100 * percent))
 		return time.Until(g.deadline)
 	}
 	g.search(ctx, share(50))
@@ -262,7 +262,7 @@ func (g *generator) find(ctx context.Context) ([]*test, error) {
 }
 
 func (f *function) meets(goal int) bool {
-	return slices.ContainsFunc(f.tests, func(t *test) bool { _, ok := t.meets(goal); return ok })
+	return slices.ContainsFunc(f.tests, func(t *test) bool { return t.meets(goal) })
 }
 
 // account counts the tests, and says why functions have none.

@@ -191,7 +191,7 @@ func (g *generator) choose(ctx context.Context, found []*candidate) (chosen []*c
 		}
 		meets := func(other *candidate) bool {
 			for goal := range c.goals {
-				if _, ok := other.meets(goal); needs[goal] && g.wanted[goal] && !ok {
+				if needs[goal] && g.wanted[goal] && !other.meets(goal) {
 					return false
 				}
 			}
@@ -240,9 +240,10 @@ func (g *generator) fromFresh(ctx context.Context, chosen []*candidate) []*candi
 	})
 }
 
-func (c *candidate) meets(goal int) (where []guest.Slot, ok bool) {
-	if c != nil {
-		where, ok = c.goals[goal]
+func (c *candidate) meets(goal int) bool {
+	if c == nil {
+		return false
 	}
-	return where, ok
+	_, ok := c.goals[goal]
+	return ok
 }

@@ -20,14 +20,6 @@ type entry struct {
 	picks  int
 }
 
-// behaving leaves out a last step that panics, after which nothing can follow.
-func (e *entry) behaving() sequence {
-	if e.panics {
-		return e.steps[:len(e.steps)-1]
-	}
-	return e.steps
-}
-
 // A corpus is what the search has found.
 type corpus struct {
 	best    []*entry // by feature

@@ -134,12 +134,13 @@ func (b *builder) newNumber(t *typ) guest.Value {
 
 func (b *builder) newText(t *typ) guest.Value {
 	v := guest.Value{Kind: guest.Scalar, Type: t.number}
-	if len(t.constants) > 0 && b.chance(0.9) {
+	switch {
+	case len(t.constants) > 0 && b.chance(0.9):
 		return b.scalar(t, pick(b.random, t.constants).Val())
-	} else if isBytes(t.Type) && b.chance(0.25) {
+	case isBytes(t.Type) && b.chance(0.25):
 		v.Text = strings.Repeat("\x00", pick(b.random, []int{1, 2, 3, 4, 5, 8, 16, 32, 64}))
 		return v
-	} else if b.chance(0.2) {
+	case b.chance(0.2):
 		// What one call was given, another is often to look up.
 		if others := slices.DeleteFunc(b.whole().leaves(), func(l leaf) bool { return l.Text == "" }); len(others) > 0 {
 			v.Text = pick(b.random, others).Text
@@ -255,11 +256,12 @@ func (b *builder) vary(v guest.Value) guest.Value {
 		}
 	case v.Kind == guest.List && len(v.Elems) > 0 && isSlice(t.Type) && b.chance(0.8):
 		at, element := b.random.IntN(len(v.Elems)), b.typeOf(t.Underlying().(*types.Slice).Elem())
-		if b.chance(0.25) {
+		switch {
+		case b.chance(0.25):
 			v.Elems = slices.Delete(v.Elems, at, at+1)
-		} else if b.chance(0.4) {
+		case b.chance(0.4):
 			v.Elems = append(v.Elems, cloneValues(v.Elems[at:at+1])...)
-		} else {
+		default:
 			v.Elems = slices.Insert(v.Elems, at+b.random.IntN(2), b.value(element, 1))
 		}
 	default:

@@ -22,9 +22,9 @@ func (t *test) noteWhy() {
 	}
 }
 
-// writeJournal notes why the tests ran, and which changed their verdicts for no reason.
+// writeJournal notes why the tests ran, and which changed their verdicts for no reason. Runs with finer probes have other records.
 func (s *suite) writeJournal() {
-	if !slices.ContainsFunc(s.tests, func(t *test) bool { return t.why != "" }) {
+	if s.Refine != nil || !slices.ContainsFunc(s.tests, func(t *test) bool { return t.why != "" }) {
 		return
 	}
 	entry, now := journal.Tests(s.Store, s.pkg.Dir), map[string]journal.Test{}

@@ -9,7 +9,6 @@ package locate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -160,10 +159,11 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 		s.Clusters = []*Cluster{s.ByFormula(o.Formula)}
 		return s.Report, nil
 	}
-	return s.Report, errors.Join(s.investigate(ctx, failing), context.Cause(ctx))
+	s.investigate(ctx, failing)
+	return s.Report, context.Cause(ctx)
 }
 
-func (s *search) investigate(ctx context.Context, failing []*test) error {
+func (s *search) investigate(ctx context.Context, failing []*test) {
 	s.Progress("tracing the failures")
 	traces, err := s.trace(ctx, failing)
 	if err != nil {
@@ -195,7 +195,6 @@ func (s *search) investigate(ctx context.Context, failing []*test) error {
 		c.rank((*Suspect).sum)
 		c.explain(len(s.Clusters) == 1)
 	}
-	return nil
 }
 
 func (s *search) passing() *roaring.Bitmap {

@@ -90,11 +90,12 @@ func (s *search) listLines(packages []*source.Package) (map[uint64][]int, error)
 func (s *search) takeSpectra(ctx context.Context) error {
 	var packages []*source.Package
 	for _, p := range s.session.Tree.Targets {
-		if p.Incomplete {
+		switch {
+		case p.Incomplete:
 			return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
-		} else if !p.Local {
+		case !p.Local:
 			return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
-		} else if len(p.Tests()) > 0 {
+		case len(p.Tests()) > 0:
 			packages = append(packages, p)
 		}
 	}
@@ -176,13 +177,14 @@ func executeSerially(ctx context.Context, job runner.Job) (_ *runner.Result, sta
 	current, timer := "", time.AfterFunc(time.Hour, cancel)
 	timer.Stop()
 	job.Watch = func(e runner.Event) {
-		if e.Action == runner.Paused {
+		switch {
+		case e.Action == runner.Paused:
 			paused = append(paused, e.Test)
-		} else if e.Action == runner.Resumed {
+		case e.Action == runner.Resumed:
 			if current, paused = e.Test, slices.DeleteFunc(paused, func(name string) bool { return name == e.Test }); len(paused) > 0 {
 				timer.Reset(stall)
 			}
-		} else if e.IsVerdict() && e.Test == current {
+		case e.IsVerdict() && e.Test == current:
 			timer.Stop()
 		}
 	}

@@ -63,7 +63,7 @@ type cost struct {
 
 func (m *Matrix) readCSV(r io.Reader, start string) error {
 	h, skip, err := findHeader(start)
-	if _, errRead := io.CopyN(io.Discard, r, int64(max(skip, 1))); errRead != nil && errRead != io.EOF {
+	if _, errRead := io.CopyN(io.Discard, r, int64(max(skip, 1))); errRead != nil && !errors.Is(errRead, io.EOF) {
 		return errRead
 	} else if err != nil {
 		return err

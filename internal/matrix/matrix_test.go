@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -79,7 +80,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if !strings.ContainsAny(text, "\r\x1f\xfe\xff") && describe(text) != describe(strings.ReplaceAll(text, "\n", "\r\n")) {
+		if utf8.ValidString(text) && !strings.Contains(text, "\r") && describe(text) != describe(strings.ReplaceAll(text, "\n", "\r\n")) {
 			t.Errorf("line ends change what %q gives", text)
 		}
 	})

@@ -37,10 +37,11 @@ func (l *list) remove(n uint32) {
 func (w *walk) add(j uint32) {
 	stake := w.stakes[j]
 	for _, e := range w.Sets[j] {
-		if w.counts[e] == 0 {
+		switch w.counts[e] {
+		case 0:
 			w.uncovered.remove(e)
 			w.share(e, -w.weights[e])
-		} else if w.counts[e] == 1 {
+		case 1:
 			w.stakes[w.sums[e]] -= w.weights[e]
 		}
 		w.counts[e], w.sums[e] = w.counts[e]+1, w.sums[e]+j

@@ -15,7 +15,7 @@ func (p *Package) Mentions(name string, methods bool, find func(path, name strin
 		index, _ := p.plain() // a file that cannot be read fails the build
 		var next []*Declaration
 		if next = index.names[name]; methods {
-			next = append(next[:len(next):len(next)], index.methods[name]...)
+			next = slices.Concat(next, index.methods[name])
 		}
 		if slices.ContainsFunc(next, func(d *Declaration) bool { return d.Kind == Var }) {
 			next = slices.Concat(next, index.initsNaming(name))
@@ -27,7 +27,8 @@ func (p *Package) Mentions(name string, methods bool, find func(path, name strin
 			seen[d] = true
 			for _, code := range d.Pieces() {
 				for _, use := range code.Uses {
-					ref, found := d.File.Refs[use.Ref()], ""
+					var found string
+					ref := d.File.Refs[use.Ref()]
 					switch path := d.File.imports[ref.Qualifier]; {
 					case path != "" && (p.tree.packages[path] == nil || p.tree.packages[path].Standard || isSystemLibrary(path)):
 						found = find(path, ref.Name)

@@ -22,7 +22,7 @@ type Stmt struct {
 }
 
 // IsEnd reports whether it only marks the end of an empty list, given its file's text.
-func (s Stmt) IsEnd(text []byte) bool { return strings.Contains("}\r\n ", string(text[s.At.Start])) }
+func (s Stmt) IsEnd(text []byte) bool { return strings.IndexByte("}\r\n ", text[s.At.Start]) >= 0 }
 
 // Statements lists the file's statements in order. A test file has none.
 func (f *File) Statements() ([]Stmt, error) { return f.statements() }

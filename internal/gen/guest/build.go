@@ -29,11 +29,12 @@ func (x *run) build(v Value, t reflect.Type) reflect.Value {
 	switch {
 	case v.Kind >= Variable && v.Kind <= Content:
 		variable := x.values[slices.Index(x.slots, v.Bits)]
-		if !variable.IsValid() {
+		switch {
+		case !variable.IsValid():
 			halt(Illegal, "")
-		} else if v.Kind == Address {
+		case v.Kind == Address:
 			variable = variable.Addr()
-		} else if v.Kind == Content {
+		case v.Kind == Content:
 			variable = variable.Elem()
 		}
 		out.Set(variable)

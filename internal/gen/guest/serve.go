@@ -190,11 +190,12 @@ func (h *Harness) answer(r Request) *Outcome {
 		}
 		o.differences(mutated, func(step, result int) { kill.Where = append(kill.Where, r.Steps[step].Slot(result)) })
 		panics := mutated.End == Panicked || mutated.End == Crashed
-		if mutated.End == Endless || panics && (o.End == Done || mutated.Step != o.Step) || o.End == Panicked && mutated.End == Done {
+		switch {
+		case mutated.End == Endless || panics && (o.End == Done || mutated.Step != o.Step) || o.End == Panicked && mutated.End == Done:
 			o.Kills = append(o.Kills, Kill{Mutant: int32(m)})
-		} else if kill.Where != nil {
+		case kill.Where != nil:
 			o.Kills = append(o.Kills, kill)
-		} else {
+		default:
 			o.Infected = append(o.Infected, int32(m))
 		}
 	}
