@@ -145,7 +145,7 @@ func TestReport(t *testing.T) {
 	b.sees(textOf(".side1 .parted, .side1 .value"), "count > 10", "false")
 	b.picture("diff")
 	b.open(at("front.html"), "")
-	b.do(chromedp.Focus("svg g"))
+	b.do(chromedp.Click("svg circle"))
 	b.sees(textOf(".caption"), "1 of the tests", "example.com/shop/")
 
 	// What was found of an older source is not passed off as today's.

@@ -85,7 +85,7 @@ const partSize = 200;
 
 function openFile(files, file, by) {
   const last = tokensOf(file).length - 1, marks = new Map(), rows = new Map(), panel = h('aside', {'aria-live': 'polite'});
-  for (const layer of page.Layers) for (const mark of file.Marks?.[layer] ?? []) marks.set(mark.Line, [...marks.get(mark.Line) ?? [], {layer, ...mark}]);
+  for (const layer of page.Layers.toReversed()) for (const mark of file.Marks?.[layer] ?? []) marks.set(mark.Line, [...marks.get(mark.Line) ?? [], {layer, ...mark}]);
   const route = line => `file/${file.Path}:${line}` + (by ? '/by/' + by : '');
   const shownMarks = line => (marks.get(line) ?? []).filter(mark => !hidden.has(mark.layer));
   const state = line => {
