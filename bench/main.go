@@ -37,6 +37,7 @@ const usage = `usage: bench MEASURE [-n N] [-seed N] [-winnow PATH] [-json] DIR 
   fit        locate's weights, from the reports in DIR of seeded -json and winnow replay -faults -signs -json
   firsts     test time until the first failure after a random fault, in winnow's order and in the source's
   matrix     write to DIR a matrix of N thousand tests, with ten times as many requirements
+  designs    rows and time of winnow design, beside pict if that is on PATH; writes the usual models and N random ones into DIR
   generate   write a module of N packages with 25 tests each into DIR
   std        copy the standard packages named after DIR into a module there`
 
@@ -54,7 +55,7 @@ var measures = map[string]func(*bench) error{
 	"first": (*bench).first, "probes": (*bench).probes, "generate": (*bench).generate, "std": (*bench).copyStandard,
 	"mutants": (*bench).mutants, "verdicts": (*bench).verdicts,
 	"covers": (*bench).covers, "slices": (*bench).staticSlices, "tracing": (*bench).tracing, "sequences": (*bench).sequences,
-	"seeded": (*bench).seeded, "fit": (*bench).fit, "firsts": (*bench).firsts, "matrix": (*bench).matrix,
+	"seeded": (*bench).seeded, "fit": (*bench).fit, "designs": (*bench).designs, "firsts": (*bench).firsts, "matrix": (*bench).matrix,
 }
 
 func main() {

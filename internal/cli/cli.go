@@ -58,7 +58,7 @@ func run(args []string) error {
 		UsageText:             "winnow [-C DIR] COMMAND [flags] [packages]",
 		Version:               version(),
 		EnableShellCompletion: true,
-		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), mutateCommand(), coverCommand(), sliceCommand(), diffCommand(), locateCommand(), genCommand(), reduceCommand(), orderCommand(), reportCommand(), planCommand(), mergeCommand(), compareCommand(), cacheCommand()},
+		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), mutateCommand(), coverCommand(), sliceCommand(), diffCommand(), locateCommand(), genCommand(), reduceCommand(), orderCommand(), reportCommand(), designCommand(), planCommand(), mergeCommand(), compareCommand(), cacheCommand()},
 		Action:                needSubcommand,
 		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
 	}
