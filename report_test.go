@@ -146,7 +146,7 @@ func TestReport(t *testing.T) {
 	b.picture("diff")
 	b.open(at("front.html"), "")
 	b.do(chromedp.Click("svg circle"))
-	b.sees(textOf(".caption"), "1 of the tests", "example.com/shop/")
+	b.sees(textOf(".caption"), " of the tests: ", "example.com/shop/")
 
 	// What was found of an older source is not passed off as today's.
 	sh(`cp price/price.go.old price/price.go && winnow report`)

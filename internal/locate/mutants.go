@@ -224,7 +224,13 @@ func (l *laboratory) mend(ctx context.Context, changes []*change) error {
 		chosen[c] = chooseTraced(c.failing)[:min(len(c.failing), maxMending)]
 		all = append(all, chosen[c]...)
 	}
-	if err := l.weave(ctx, changes, all); err != nil {
+	err := l.weave(ctx, changes, all)
+	if err != nil {
+		// Repairs are not as sure to compile as the others.
+		changes = slices.DeleteFunc(slices.Clone(changes), func(c *change) bool { return c.Operator == mutant.Repair })
+		err = l.weave(ctx, changes, all)
+	}
+	if err != nil {
 		return err
 	}
 	plain, infected := map[*test]outcome{}, map[*test]map[probe.Site]bool{}

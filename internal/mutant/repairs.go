@@ -71,7 +71,7 @@ func (f *finder) otherStatements(n *node) {
 			return ""
 		}
 		for part := range ast.Preorder(other) {
-			if name, ok := part.(*ast.Ident); ok && f.Info.Uses[name] != nil && f.Info.Uses[name].Parent() != nil && !f.means(f.Info.Uses[name], n.Pos()) && f.Info.Uses[name].Pkg() == f.Types || is[*ast.FuncLit](part) {
+			if name, ok := part.(*ast.Ident); ok && f.Info.Uses[name] != nil && f.Info.Uses[name].Parent() != nil && !f.means(f.Info.Uses[name], n.Pos()) && f.Info.Uses[name].Pkg() == f.Types || is[*ast.FuncLit](part) || isTypeSwitch(part) {
 				return ""
 			}
 		}
@@ -84,4 +84,9 @@ func (f *finder) otherStatements(n *node) {
 			f.place(n, n.wrap("", "; "+on), f.add(n, "after "+code, edit{n.End(), n.End(), "; " + code}), absent)
 		}
 	}
+}
+
+func isTypeSwitch(n ast.Node) bool {
+	assertion, ok := n.(*ast.TypeAssertExpr)
+	return ok && assertion.Type == nil
 }

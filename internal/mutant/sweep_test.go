@@ -31,6 +31,7 @@ var (
 	unswitched = flag.Bool("sweep.unswitched", false, "list the mutants that need a build of their own")
 	depth      = flag.Int("sweep.depth", 10, "how many mutants of each declaration a sweep tries")
 	copied     = flag.String("sweep.copy", "container/list encoding/base32 encoding/csv text/tabwriter", "standard packages whose tests are run woven")
+	repaired   = flag.String("sweep.repairs", "go/constant", "standard packages that are woven with every repair")
 )
 
 // imports provides what a package imports, and what a companion adds to that.
@@ -157,4 +158,23 @@ func TestStandardPackagesPassWoven(t *testing.T) {
 		}
 	}
 	run(t, dir, "-2", append([]string{"go", "test", "-short", "-trimpath"}, patterns...)...)
+}
+
+func TestRepairsCompileWoven(t *testing.T) {
+	dir := module(t, "1.26")
+	for _, name := range strings.Fields(*repaired) {
+		for _, path := range must(filepath.Glob(filepath.Join(strings.TrimSpace(run(t, dir, "", "go", "env", "GOROOT")), "src", name, "*.go"))) {
+			if !strings.HasSuffix(path, "_test.go") {
+				write(t, filepath.Join(dir, name, filepath.Base(path)), string(must(os.ReadFile(path))))
+			}
+		}
+	}
+	for _, p := range load(t, dir, "./...") {
+		set := mutant.Find(p, mutant.Options{Repairs: func(string, int) bool { return true }})
+		if !slices.ContainsFunc(set.Mutants, func(m mutant.Mutant) bool { return m.Operator == mutant.Repair && m.Switched }) {
+			t.Errorf("%s has no repair", p.Package.ImportPath)
+		} else if err := complaints(p, woven(p, set, false), false); err != nil {
+			t.Errorf("%s: %v", p.Package.ImportPath, err)
+		}
+	}
 }

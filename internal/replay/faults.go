@@ -19,6 +19,7 @@ import (
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/locate"
 	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/sandbox"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -123,7 +124,7 @@ func RunFaults(ctx context.Context, o Options, withSigns bool) (_ *Faults, err e
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, remove(scratch)) }()
+	defer func() { err = errors.Join(err, sandbox.RemoveAll(scratch)) }()
 	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/runner"
+	"github.com/winnow/winnow/internal/sandbox"
 )
 
 // Options say what to replay.
@@ -72,7 +73,7 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 	if r.scratch, err = os.MkdirTemp("", "winnow-replay"); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, remove(r.scratch)) }()
+	defer func() { err = errors.Join(err, sandbox.RemoveAll(r.scratch)) }()
 	err = r.walk(ctx, o)
 	if r.report.Interrupted = ctx.Err() != nil; r.report.Interrupted {
 		err = nil

@@ -24,7 +24,7 @@ func (c *workCopy) restore(ctx context.Context) error {
 		if intact[path] = c.entries[path].matches(d); intact[path] {
 			return nil
 		}
-		if err := removeAll(path); err != nil || !d.IsDir() {
+		if err := RemoveAll(path); err != nil || !d.IsDir() {
 			return err
 		}
 		return fs.SkipDir
@@ -91,11 +91,11 @@ func copyFile(source, target string) error {
 
 func (c *workCopy) remove() error {
 	c.changes.close()
-	return removeAll(c.dir)
+	return RemoveAll(c.dir)
 }
 
-// removeAll also removes folders that a command made read-only.
-func removeAll(path string) error {
+// RemoveAll also removes folders that a command made read-only.
+func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
 	}
