@@ -64,7 +64,7 @@ func FromMatrix(m *matrix.Matrix, verdicts map[int]bool, formula string) *Report
 		for _, id := range m.Meets[i].ToArray() {
 			s.lines[id].by.AddInt(len(s.tests))
 		}
-		if s.tests = append(s.tests, &test{name: m.Tests[i], failed: verdicts[i], lines: m.Meets[i]}); !verdicts[i] {
+		if s.tests = append(s.tests, &test{index: len(s.tests), name: m.Tests[i], failed: verdicts[i], lines: m.Meets[i]}); !verdicts[i] {
 			s.Passed++
 		}
 	}

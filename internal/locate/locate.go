@@ -97,6 +97,7 @@ type line struct {
 
 // A test is a test or a subtest that has none of its own to blame.
 type test struct {
+	index   int // in the search's tests
 	pkg     *source.Package
 	name    string
 	failed  bool

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow/internal/digest"
@@ -297,15 +298,18 @@ func (l *laboratory) confirm(ctx context.Context, menders []*change) error {
 		return err
 	}
 	return l.each(menders, l.Budget, func(c *change) error {
-		tests := reaching(c)
+		tests, ofCause := reaching(c), roaring.New()
+		for _, t := range c.cluster.failing {
+			ofCause.AddInt(t.index)
+		}
 		for _, p := range packagesOf(tests) {
 			only, skip, without := []string{}, map[string]bool{}, outcome{Result: new(runner.Result), steps: 1 << 32}
 			for _, t := range l.tests {
-				skip[t.top()] = skip[t.top()] || t.pkg == p && t.failed && !slices.Contains(c.cluster.failing, t)
+				skip[t.top()] = skip[t.top()] || t.pkg == p && t.failed && !ofCause.ContainsInt(t.index)
 			}
 			for _, t := range tests {
-				if t.pkg == p && !skip[t.top()] && !slices.Contains(only, t.top()) {
-					only = append(only, t.top())
+				if t.pkg == p && !skip[t.top()] {
+					only, skip[t.top()] = append(only, t.top()), true
 				}
 				if t.pkg == p {
 					without.Elapsed += t.took + time.Millisecond

@@ -150,7 +150,7 @@ func (one *Suspect) sum() (total float64) {
 func (s *search) weighSpectra(c *Cluster) {
 	failing, passing := roaring.New(), s.passing()
 	for _, t := range c.failing {
-		failing.AddInt(slices.Index(s.tests, t))
+		failing.AddInt(t.index)
 	}
 	score := func(failed, passed uint64) float64 {
 		return formulas["ochiai"](float64(failed), float64(max(passed, uint64(truth(failed == 0)))), float64(len(c.failing)), 0)

@@ -126,7 +126,7 @@ func (s *search) traceOne(ctx context.Context, recorder *trace.Recorder, binary 
 		for _, stmt := range ran {
 			if l := s.lineOf(s.program.LineOf(stmt)); l != nil && l.by != nil && !t.lines.ContainsInt(l.id) {
 				t.lines.AddInt(l.id)
-				l.by.AddInt(slices.Index(s.tests, t))
+				l.by.AddInt(t.index)
 			}
 		}
 	}

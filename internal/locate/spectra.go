@@ -122,6 +122,7 @@ func (s *search) takeSpectra(ctx context.Context) error {
 	err = group.Wait()
 	slices.SortStableFunc(s.tests, func(a, b *test) int { return strings.Compare(a.pkg.ImportPath, b.pkg.ImportPath) })
 	for i, t := range s.tests {
+		t.index = i
 		t.lines.Iterate(func(id uint32) bool { s.lines[id].by.AddInt(i); return true })
 	}
 	return cmp.Or(err, context.Cause(ctx))
@@ -140,11 +141,11 @@ func (s *search) observe(ctx context.Context, p *source.Package, binary string, 
 			return nil, err
 		}
 		result, stalled := executeSerially(ctx, job)
-		trace, err := probe.Read(job.Binary)
+		lines, err := linesByTurn(job.Binary, byProbe)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w\n%s", p.ImportPath, err, runner.Text(result.Events))
 		}
-		ended := testsOf(p, result, linesByTurn(trace, byProbe))
+		ended := testsOf(p, result, lines)
 		if stalled != nil {
 			together, err := s.observeTogether(ctx, p, binary, stalled, byProbe)
 			if err != nil {
@@ -208,11 +209,11 @@ func (s *search) observeTogether(ctx context.Context, p *source.Package, binary 
 		return nil, err
 	}
 	result := runner.Job{Tool: s.session.Tool, Args: s.args, Dir: p.Dir, Binary: own, Only: names}.Execute(ctx)
-	trace, err := probe.Read(own)
+	lines, err := linesByTurn(own, byProbe)
 	if err != nil {
 		return nil, err
 	}
-	return testsOf(p, result, map[string]*roaring.Bitmap{startName: roaring.FastOr(slices.Collect(maps.Values(linesByTurn(trace, byProbe)))...)}), nil
+	return testsOf(p, result, map[string]*roaring.Bitmap{startName: roaring.FastOr(slices.Collect(maps.Values(lines))...)}), nil
 }
 
 func (t *test) top() string {
@@ -223,24 +224,33 @@ func (t *test) top() string {
 // startName stands for all that a binary does before its first test.
 const startName = "TestMain"
 
-func linesByTurn(trace *probe.Trace, byProbe map[uint64][]int) map[string]*roaring.Bitmap {
-	lines, whose := map[string]*roaring.Bitmap{startName: roaring.New()}, startName
-	for _, w := range trace.Windows {
-		turns := w.Turns
-		for i := 0; i <= len(w.Hits); i++ {
-			for ; len(turns) > 0 && turns[0].Hit <= i; turns = turns[1:] {
-				if whose = turns[0].Name; lines[whose] == nil {
-					lines[whose] = roaring.New()
-				}
-			}
-			if i < len(w.Hits) {
-				if ids := byProbe[w.Hits[i].File]; ids != nil && ids[w.Hits[i].Index] >= 0 {
-					lines[whose].AddInt(ids[w.Hits[i].Index])
+func linesByTurn(binary string, byProbe map[uint64][]int) (map[string]*roaring.Bitmap, error) {
+	lines, whose, begun := map[string]*roaring.Bitmap{startName: roaring.New()}, startName, false
+	var ids []uint32
+	// A bitmap is far quicker to fill in order, so a turn's lines are added when it ends.
+	settle := func() {
+		if lines[whose] == nil {
+			lines[whose] = roaring.New()
+		}
+		slices.Sort(ids)
+		lines[whose].AddMany(ids)
+		ids = ids[:0]
+	}
+	err := probe.ReadTurns(binary, func(turn string, file uint64, probes []int) {
+		if begun = begun || turn != ""; begun && turn != whose {
+			settle()
+			whose = turn
+		}
+		if lineOf := byProbe[file]; lineOf != nil {
+			for _, i := range probes {
+				if lineOf[i] >= 0 {
+					ids = append(ids, uint32(lineOf[i]))
 				}
 			}
 		}
-	}
-	return lines
+	})
+	settle()
+	return lines, err
 }
 
 // testsOf returns the tests of a run that got a verdict or ended it. Each has run what its parents and the binary's start did.
@@ -280,21 +290,31 @@ func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring
 			}
 		}
 	}
+	// A test that failed after its subtests had passed has run what they did.
+	below := map[string][]*roaring.Bitmap{}
+	for name, own := range lines {
+		for i := range name {
+			if name[i] == '/' && verdicts[name[:i]] == runner.Fail && !blamed[name[:i]] {
+				below[name[:i]] = append(below[name[:i]], own)
+			}
+		}
+	}
 	for _, name := range names {
 		failed := verdicts[name] == runner.Fail
 		if verdicts[name] != runner.Pass && !failed || blamed[name] || parents[name] && !failed {
 			continue
 		}
-		t := &test{p, name, failed, !result.Finished && name == current, outputs[name].String(), time.Duration(took[name] * float64(time.Second)), lines[startName].Clone()}
+		t := &test{
+			pkg: p, name: name, failed: failed, unended: !result.Finished && name == current,
+			output: outputs[name].String(), took: time.Duration(took[name] * float64(time.Second)), lines: lines[startName].Clone(),
+		}
 		for i := range len(name) + 1 {
 			if own := lines[name[:i]]; own != nil && i > 0 && (i == len(name) || name[i] == '/') {
 				t.lines.Or(own)
 			}
 		}
-		for other, own := range lines {
-			if parents[name] && strings.HasPrefix(other, name+"/") {
-				t.lines.Or(own) // it failed after its subtests had passed
-			}
+		for _, own := range below[name] {
+			t.lines.Or(own)
 		}
 		tests = append(tests, t)
 	}

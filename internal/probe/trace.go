@@ -43,7 +43,6 @@ type Window struct {
 	Shared bool
 
 	Hits      []Site
-	Turns     []Turn
 	Variables []Change
 	Process   []Change // Name is an environment variable, WorkingFolder or Processors
 	Inputs    []Input
@@ -53,12 +52,6 @@ type Window struct {
 	// In a trial.
 	Steps int64
 	Took  time.Duration
-}
-
-// A Turn says whose the hits of a window are, from one of them on.
-type Turn struct {
-	Hit  int
-	Name string
 }
 
 // A Change is a difference in shared state at the end of a window.
@@ -116,12 +109,21 @@ const (
 const selfCheck = "WINNOW_PROBE"
 
 // Read reads the log of binary's last run.
-func Read(binary string) (*Trace, error) {
+func Read(binary string) (*Trace, error) { return read(binary, nil) }
+
+// ReadTurns reads the log of a run that had [Plan.Turns], and keeps none of it: with many subtests it has millions of hits.
+// It tells hit of each file's probes, in order, and whose turn it was. That is nobody's before the first test.
+func ReadTurns(binary string, hit func(turn string, file uint64, probes []int)) error {
+	_, err := read(binary, hit)
+	return err
+}
+
+func read(binary string, hit func(string, uint64, []int)) (*Trace, error) {
 	data, err := os.ReadFile(binary + ".log")
 	if err != nil {
 		return nil, err
 	}
-	r := reader{Trace: &Trace{Windows: []*Window{{}}}}
+	r := reader{Trace: &Trace{Windows: []*Window{{}}}, hit: hit}
 	for log := (fields{data}); len(log.data) > 0; {
 		if event := log.event(); len(event.data) > 0 {
 			r.read(event.take(1)[0], &event)
@@ -138,6 +140,10 @@ type reader struct {
 	*Trace
 	root   uint64
 	hooked bool
+
+	hit    func(turn string, file uint64, probes []int) // if set, takes the hits in place of the windows
+	turn   string
+	probes []int
 }
 
 func (r *reader) read(kind byte, f *fields) {
@@ -150,9 +156,9 @@ func (r *reader) read(kind byte, f *fields) {
 	case 'A':
 	case 'B':
 		r.Runs = append(r.Runs, &Run{goroutines: f.int(), Name: f.text(), First: len(r.Windows)})
-		r.Windows = append(r.Windows, &Window{Turns: []Turn{{0, r.Runs[len(r.Runs)-1].Name}}})
+		r.Windows, r.turn = append(r.Windows, new(Window)), r.Runs[len(r.Runs)-1].Name
 	case 't':
-		w.Turns = append(w.Turns, Turn{len(w.Hits), f.text()})
+		r.turn = f.text()
 	case 'E':
 		if number := f.int(); number < len(r.Runs) {
 			run := r.Runs[number]
@@ -176,8 +182,16 @@ func (r *reader) read(kind byte, f *fields) {
 	case 'Z':
 		r.Overran = r.Overran || pid == r.root
 	case 'H':
-		for file := f.number(); len(f.data) > 0; {
-			w.Hits = append(w.Hits, Site{file, f.int()})
+		file := f.number()
+		for r.probes = r.probes[:0]; len(f.data) > 0; {
+			r.probes = append(r.probes, f.int())
+		}
+		if r.hit != nil {
+			r.hit(r.turn, file, r.probes)
+			break
+		}
+		for _, index := range r.probes {
+			w.Hits = append(w.Hits, Site{file, index})
 		}
 	case 'V':
 		w.Variables = append(w.Variables, Change{How: How(f.int()), Site: Site{f.number(), f.int()}})

@@ -147,6 +147,7 @@ func exit() {
 
 // endWindow reports and resets the probes that fired since the last call and, if asked, what state changed.
 func endWindow(inspect bool) {
+	var all []byte // written at once, since a window ends several times for each subtest
 	for f := files; f != nil; f = f.next {
 		var hits event
 		for i := nextHit(f.hits, 0); i >= 0; i = nextHit(f.hits, i+1) {
@@ -162,9 +163,10 @@ func endWindow(inspect bool) {
 			}
 		}
 		if hits != nil {
-			emit(hits)
+			all = append(all, hits.sealed()...)
 		}
 	}
+	write(all)
 	reportSpending()
 	if inspect && !takingTurns {
 		inspectVariables()

@@ -71,15 +71,22 @@ func (e event) flag(on bool) event {
 	return append(e, 0)
 }
 
-// emit appends an event with one write, so that processes sharing the log do not mix their entries.
+// sealed fills in the event's length.
+func (e event) sealed() []byte {
+	binary.LittleEndian.PutUint32(e, uint32(len(e)-4))
+	return e
+}
+
+func emit(e event) { write(e.sealed()) }
+
+// write appends whole events with one write, so that processes sharing the log do not mix their entries.
 // After a failed write it writes nothing more: no test whose events were lost is seen to end.
-func emit(e event) {
-	if !logging {
+func write(events []byte) {
+	if !logging || len(events) == 0 {
 		return
 	}
-	binary.LittleEndian.PutUint32(e, uint32(len(e)-4))
 	hideSync()
-	if n, err := syscall.Write(logFile, e); err != nil || n != len(e) {
+	if n, err := syscall.Write(logFile, events); err != nil || n != len(events) {
 		logging = false
 	}
 	showSync()
