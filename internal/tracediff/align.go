@@ -279,8 +279,16 @@ func pair(base, work []*statement, keys []func(*statement) digest.Sum, found fun
 		}
 		return items
 	}
+	// The difference takes the nearest match, which for an edited statement can be its like further on. So a common end is left out.
+	left, right, start := items(base), items(work), 0
+	for start < min(len(left), len(right)) && left[start].Key == right[start].Key {
+		start++
+	}
+	for start < min(len(left), len(right)) && left[len(left)-1].Key == right[len(right)-1].Key {
+		left, right = left[:len(left)-1], right[:len(right)-1]
+	}
 	unmatched := map[*statement]bool{}
-	sequence.Diff(sequence.Of(items(base)), sequence.Of(items(work)), 1, func(a, b []sequence.Item[*statement]) {
+	sequence.Diff(sequence.Of(left), sequence.Of(right), 1, func(a, b []sequence.Item[*statement]) {
 		var gap [2][]*statement
 		for side, items := range [2][]sequence.Item[*statement]{a, b} {
 			for _, item := range items {
