@@ -108,7 +108,7 @@ func (e *execution) settle(result *runner.Result) {
 			continue
 		}
 		before := t.result
-		t.result = &outcome{Test: *got, whole: true}
+		t.result = &outcome{Test: *got, whole: true, confirming: before == nil}
 		passed := got.Verdict == runner.Pass || got.Verdict == runner.Skip
 		if passed && !failedBefore {
 			continue

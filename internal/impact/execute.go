@@ -19,6 +19,7 @@ type outcome struct {
 	whole        bool // every test before it ran too
 	changedFiles bool
 	spared       []string // subtests that stand in it from their record
+	confirming   bool     // it ran only because another failed
 }
 
 // An execution takes one suite from its first binary to its report.
@@ -222,7 +223,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 			}
 			continue
 		}
-		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name], t.spare}
+		ran, t.result = true, &outcome{*got, whole, seen.ChangedFiles[t.name], t.spare, false}
 		// A valid record that passed again stays, so that whoever relies on its version still can.
 		keep := t.record != nil && t.record.Passed() && got.Verdict == t.record.Verdict && !t.stale &&
 			(!s.covers() || !t.record.Parallel) // its claims on statements go with those of the tests beside it

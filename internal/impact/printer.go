@@ -190,14 +190,16 @@ func (e *execution) report() {
 		return !t.allowed && t.foreign && last.Tests[t.name] != nil && last.Tests[t.name].Verdict == runner.Fail
 	})
 	cutShort := last != nil && (!last.Finished || failed && e.Args.FailFast)
-	var ran, reused int
+	var ran, reused, confirming int
 	var saved float64
 	for _, t := range s.tests {
 		if s.hides(t.name) {
 			continue
 		}
 		if t.result != nil && len(t.result.Events) > 0 && !t.isMain() {
-			ran, saved = ran+1, saved+t.sparedTime()
+			if ran, saved = ran+1, saved+t.sparedTime(); t.result.confirming {
+				confirming++
+			}
 		} else if t.result == nil && t.allowed && t.record != nil && !t.isMain() {
 			reused, saved = reused+1, saved+t.record.Elapsed
 		}
@@ -226,6 +228,7 @@ func (e *execution) report() {
 	audited, discrepancies := s.discrepancies()
 	e.tally(func(sum *Summary) {
 		sum.Ran, sum.Reused, sum.Saved = sum.Ran+ran, sum.Reused+reused, sum.Saved+seconds(saved)
+		sum.Confirming += confirming
 		sum.Audited, sum.Discrepancies = sum.Audited+audited, append(sum.Discrepancies, discrepancies...)
 		if failed || len(discrepancies) > 0 {
 			sum.Status = max(sum.Status, 1)

@@ -27,6 +27,7 @@ type Summary struct {
 	Status int // as go test would exit
 
 	Ran, Reused int
+	Confirming  int           // of those that ran, how many did only to confirm a failure
 	Saved       time.Duration // the recorded time of the reused tests
 	Plain       int           // packages that go test itself took
 	PlainWhy    string        // if it found nothing wrong with them
@@ -43,7 +44,7 @@ type Summary struct {
 func (s *Summary) Add(other Summary) {
 	s.Status, s.PlainWhy = max(s.Status, other.Status), cmp.Or(s.PlainWhy, other.PlainWhy)
 	s.Ran, s.Reused, s.Saved = s.Ran+other.Ran, s.Reused+other.Reused, s.Saved+other.Saved
-	s.Plain, s.Audited = s.Plain+other.Plain, s.Audited+other.Audited
+	s.Plain, s.Audited, s.Confirming = s.Plain+other.Plain, s.Audited+other.Audited, s.Confirming+other.Confirming
 	s.Overturned, s.Discrepancies = append(s.Overturned, other.Overturned...), append(s.Discrepancies, other.Discrepancies...)
 }
 

@@ -69,6 +69,9 @@ func Summary(w io.Writer, s impact.Summary, count int) {
 	if count != 0 {
 		line += fmt.Sprintf(" (-count=%d runs everything)", count)
 	}
+	if s.Confirming > 0 {
+		line += fmt.Sprintf("; %d ran only to confirm a failure", s.Confirming)
+	}
 	if s.Audited > 0 {
 		line += fmt.Sprintf("; audited %d, of which %d differed", s.Audited, len(s.Discrepancies))
 	}
