@@ -21,7 +21,11 @@ func cacheCommand() *cli.Command {
 		Name:  "cache",
 		Usage: "look after the store of records",
 		Description: `The store is in $WINNOW_CACHE, or else in the user's cache folder. It trims
-itself to $WINNOW_CACHE_LIMIT (1GiB unless set). Losing it only makes tests run again.`,
+itself to $WINNOW_CACHE_LIMIT (1GiB unless set). Losing it only makes tests run again.
+
+   winnow cache info
+   WINNOW_CACHE_LIMIT=200MiB winnow cache trim
+   WINNOW_REMOTE=s3://bucket/prefix winnow cache pull -race`,
 		Action: needSubcommand,
 		Commands: []*cli.Command{
 			cacheAction("info", "show where the store is and how large", func(st *store.Store) (kept, removed store.Usage, err error) {
@@ -45,8 +49,12 @@ itself to $WINNOW_CACHE_LIMIT (1GiB unless set). Losing it only makes tests run 
 func remoteAction(name, usage string, act func(*impact.Session, context.Context)) *cli.Command {
 	return &cli.Command{
 		Name: name, Usage: usage, SkipFlagParsing: true,
-		UsageText:   "winnow cache " + name + " [-json] [go test flags] [packages]",
-		Description: "Give it the flags that you give winnow test. Without packages it takes the whole module.",
+		UsageText: "winnow cache " + name + " [-json] [go test flags] [packages]",
+		Description: `Give it the flags that you give winnow test. Without packages it takes the whole module.
+
+   -json   the counts as one object
+
+   WINNOW_REMOTE=s3://bucket/prefix winnow cache ` + name + " -race",
 		Action: func(ctx context.Context, c *cli.Command) error {
 			if wantsHelp(c) {
 				return cli.ShowSubcommandHelp(c)
@@ -57,7 +65,7 @@ func remoteAction(name, usage string, act func(*impact.Session, context.Context)
 			if gotool.ParseArgs("", words).Patterns == nil {
 				words = append([]string{"work"}, words...)
 			}
-			session, err := openQuestion(ctx, impact.Options{Words: words})
+			session, err := openSession(ctx, impact.Options{Words: words})
 			if err != nil {
 				return err
 			}
@@ -77,11 +85,11 @@ func remoteAction(name, usage string, act func(*impact.Session, context.Context)
 
 func cacheAction(name, usage string, act func(*store.Store) (kept, removed store.Usage, err error)) *cli.Command {
 	return &cli.Command{
-		Name: name, Usage: usage,
+		Name: name, Usage: usage, Description: "   winnow cache " + name + "\n   winnow cache " + name + " -json",
 		Flags: []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
 		Action: func(_ context.Context, c *cli.Command) error {
 			if c.Args().Present() {
-				return fmt.Errorf("cache %s takes no arguments", name)
+				return fmt.Errorf("cache %s takes no arguments; see winnow cache %[1]s -h", name)
 			}
 			st, err := store.Open()
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -41,6 +42,9 @@ func run(args []string) error {
 	if len(args) > 1 && args[1] == sandbox.Command {
 		return sandbox.Serve(args[2:])
 	}
+	if len(args) > 2 && args[1] == completeCommand {
+		return complete(os.Stdout, rootCommand(), args[2:])
+	}
 	// As with go, -C stands before the command or straight after it.
 	for at := 1; at <= 2; at++ {
 		var err error
@@ -51,26 +55,36 @@ func run(args []string) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}
+	ctx, stop := process.Interruptible(context.Background())
+	defer stop()
+	return rootCommand().Run(ctx, args)
+}
 
+func rootCommand() *cli.Command {
 	root := &cli.Command{
-		Name:                  "winnow",
-		Usage:                 "run only the Go tests that a change can affect",
-		UsageText:             "winnow [-C DIR] COMMAND [flags] [packages]",
-		Version:               version(),
-		EnableShellCompletion: true,
-		Commands:              []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), mutateCommand(), coverCommand(), sliceCommand(), diffCommand(), locateCommand(), genCommand(), reduceCommand(), orderCommand(), reportCommand(), designCommand(), planCommand(), mergeCommand(), compareCommand(), cacheCommand()},
-		Action:                needSubcommand,
-		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
+		Name:      "winnow",
+		Usage:     "run only the Go tests that a change can affect",
+		UsageText: "winnow [-C DIR] COMMAND [flags] [packages]",
+		Description: `"winnow COMMAND -h" gives a command's flags and examples.
+
+   winnow test ./...          as go test, and quicker from the second run on
+   winnow select -why ./...   what would run, and why
+   winnow locate              which line makes the tests fail`,
+		Version:        version(),
+		Commands:       []*cli.Command{testCommand(), selectCommand(), watchCommand(), replayCommand(), mutateCommand(), coverCommand(), sliceCommand(), diffCommand(), locateCommand(), genCommand(), reduceCommand(), orderCommand(), reportCommand(), designCommand(), planCommand(), mergeCommand(), compareCommand(), cacheCommand(), completionCommand()},
+		Action:         needSubcommand,
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	_ = root.Walk(func(c *cli.Command) error { // the function cannot fail
+		if c.Action != nil {
+			c.Action = explained(c.Action)
+		}
 		c.OnUsageError = func(_ context.Context, c *cli.Command, err error, _ bool) error {
 			return fmt.Errorf("%w; see %s -h", err, c.FullName())
 		}
 		return nil
 	})
-	ctx, stop := process.Interruptible(context.Background())
-	defer stop()
-	return root.Run(ctx, args)
+	return root
 }
 
 func needSubcommand(_ context.Context, c *cli.Command) error {
@@ -95,7 +109,10 @@ func changeFolder(args []string, at int) ([]string, error) {
 	} else if !joined {
 		dir, rest = rest[0], rest[1:]
 	}
-	return append(args[:at:at], rest...), os.Chdir(dir)
+	if err := os.Chdir(dir); err != nil {
+		return nil, fmt.Errorf("-C %s: %w", dir, errors.Unwrap(err))
+	}
+	return append(args[:at:at], rest...), nil
 }
 
 func version() string {
@@ -107,8 +124,14 @@ func version() string {
 
 // wantsHelp reports whether a command that reads its own flags was asked for help.
 func wantsHelp(c *cli.Command) bool {
-	first := c.Args().First()
-	return first == "-h" || first == "-help" || first == "--help"
+	words := c.Args().Slice()
+	if end := slices.IndexFunc(words, isArgs); end >= 0 {
+		words = words[:end]
+	}
+	if c.Name == "test" {
+		words = words[:min(len(words), 1)] // a later -h is for go test to answer
+	}
+	return slices.ContainsFunc(words, func(word string) bool { return word == "-h" || word == "-help" || word == "--help" })
 }
 
 func showHelp(ctx context.Context, c *cli.Command) error {

@@ -52,7 +52,7 @@ a change affects run again.
    winnow cover -criterion mcdc,all-uses -since origin/main -min 90 ./...
    winnow cover -tests price/price.go:12`,
 		SkipFlagParsing: true,
-		Action:          explained(runCover),
+		Action:          runCover,
 	}
 }
 
@@ -92,7 +92,7 @@ func parseCover(words []string) (f coverFlags, err error) {
 	for name, p := range map[string]*bool{"json": &f.asJSON, "power": &f.power, "infeasible": &f.infeasible, "sandbox": &boxed} {
 		own.boolean(p, name)
 	}
-	if f.Words, err = own.take(words); err != nil {
+	if f.Words, err = own.takeKnown(words); err != nil {
 		return f, err
 	}
 	switch f.Mutants.Unboxed = !boxed; {

@@ -32,7 +32,7 @@ Without packages it takes ./...
    winnow diff
    winnow diff -base origin/main -run TestCheckout ./cart`,
 		SkipFlagParsing: true,
-		Action:          explained(runDiff),
+		Action:          runDiff,
 	}
 }
 
@@ -45,7 +45,7 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	own.boolean(&asJSON, "json")
 	own.boolean(&all, "v")
 	limits, page := own.tracing(), own.html()
-	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	}
 	if o.Dir, err = os.Getwd(); err != nil {

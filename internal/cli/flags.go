@@ -14,8 +14,29 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/shard"
 )
+
+// takeKnown is take for a command that refuses a flag which go test would pass on to the tests.
+func (own ownFlags) takeKnown(words []string) ([]string, error) {
+	rest, err := own.take(words)
+	if unknown := gotool.ParseArgs("", rest).Unknown; unknown != "" {
+		return nil, fmt.Errorf("unknown flag %s; see %s -h, or put a flag of the tests' own after -args", unknown, own.Name())
+	}
+	return rest, err
+}
+
+// takeForTest is take for a command that must read winnow test's words as that does, and runs no test that would refuse a slip.
+func (own ownFlags) takeForTest(words []string) ([]string, error) {
+	rest, err := own.take(words)
+	if unknown := gotool.ParseArgs("", rest).Unknown; unknown != "" {
+		warn(fmt.Errorf("%s is no flag of %s or go test, so it and any packages after it are taken for the tests' own arguments", unknown, own.Name()))
+	}
+	return rest, err
+}
+
+func isArgs(word string) bool { return word == "-args" || word == "--args" }
 
 // take sets the command's own flags from among go test's words, and returns the other words.
 func (own ownFlags) take(words []string) (rest []string, err error) {
@@ -23,7 +44,7 @@ func (own ownFlags) take(words []string) (rest []string, err error) {
 		name, value, joined := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(words[i], "-"), "-"), "=")
 		f := own.Lookup(name)
 		switch {
-		case words[i] == "-args" || words[i] == "--args":
+		case isArgs(words[i]):
 			return append(rest, words[i:]...), nil
 		case f == nil || !strings.HasPrefix(words[i], "-"):
 			rest = append(rest, words[i])

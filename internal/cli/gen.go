@@ -59,7 +59,7 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 	for name, p := range map[string]*bool{"json": &asJSON, "all": &o.All, "random": &o.Unguided, "score": &scored, "sandbox": &boxed} {
 		own.boolean(p, name)
 	}
-	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	} else if o.Dir, err = os.Getwd(); err != nil {
 		return err
@@ -67,6 +67,8 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 		return errors.New("-time must be more than nothing")
 	} else if o.All && (o.Since != "" || o.Target.Path != "") {
 		return errors.New("-all replaces the whole file, so it goes with neither -since nor -target")
+	} else if _, err := os.Stat(o.Target.Path); err != nil && o.Target.Path != "" {
+		return err
 	}
 	o.Unscored, o.Unboxed = !scored, !boxed
 	return withStore(func(st *store.Store, bar *render.Bar) error {
@@ -76,7 +78,7 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 				render.Generated(os.Stdout, r, o.Dir)
 			}
 			if r.Err != nil {
-				fmt.Fprintf(os.Stderr, "winnow: %s: %v\n", r.Package, r.Err)
+				fmt.Fprintf(os.Stderr, "winnow: %s: %s\n", r.Package, withRelativePaths(r.Err.Error()))
 				failed = exitStatus(cannotDo)
 			}
 		}

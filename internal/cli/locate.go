@@ -63,7 +63,7 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 	for name, p := range map[string]*bool{"json": &asJSON, "stepwise": &stepwise, "interactive": &interactive, "history": &history, "sandbox": &boxed} {
 		own.boolean(p, name)
 	}
-	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	} else if o.Dir, err = os.Getwd(); err != nil {
 		return err

@@ -91,7 +91,7 @@ func parseMutate(words []string) (f mutateFlags, err error) {
 			words = slices.Insert(words, i+1, "-id")
 		}
 	}
-	f.Words, err = own.take(words)
+	f.Words, err = own.takeKnown(words)
 	switch f.Unboxed, f.Matrix = !boxed, f.matrix != ""; {
 	case err != nil:
 	case f.DryRun && len(f.IDs) == 0:

@@ -28,7 +28,9 @@ records of the last run. Without packages it takes ./...
    -criterion NAMES   measure afresh, by any of cover's, or mutants
    -since REV         likewise, and only in changed code
    -mutants D         likewise, and judge mutants for this long, for APFD
+   -coverpkg PKGS     measure these packages, by the tests of all those named
    -json              the same facts as one object
+   -sandbox=false     let mutants reach your files and the network
 
    winnow order ./... | head
    winnow order -matrix coverage.csv -faults faults.csv -compare`,

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -22,6 +21,9 @@ func planCommand() *cli.Command {
 		Description: `Writes a plan for winnow test -shard K/N -plan FILE, and runs nothing. Give it
 the flags and packages that the shards will have. It holds for this very source.
 
+   -shards N   how many jobs there will be
+   -o FILE     where to write it (default standard output)
+
    winnow plan -shards 4 -o plan.json ./...
    winnow test -shard 2/4 -plan plan.json ./...`,
 		SkipFlagParsing: true,
@@ -36,17 +38,20 @@ func runPlan(ctx context.Context, c *cli.Command) error {
 	shards, path, own := 0, "", newFlags("plan")
 	own.count(&shards, "shards", "a number of shards")
 	own.output(&path, "o")
-	words, err := own.take(c.Args().Slice())
+	words, err := own.takeForTest(c.Args().Slice())
 	if err != nil {
 		return err
 	} else if shards < 1 || shards > shard.Max {
 		return fmt.Errorf("plan needs -shards N, with N from 1 to %d", shard.Max)
 	}
-	session, err := openQuestion(ctx, impact.Options{Words: words, Detailed: true})
+	session, err := openSession(ctx, impact.Options{Words: words, Detailed: true})
 	if err != nil {
 		return err
 	}
 	defer closeStore(session.Store)
+	if err := session.Missing(); err != nil {
+		return err
+	}
 	plan := session.Plan(shards)
 	text, err := json.MarshalIndent(plan, "", "\t")
 	if text = append(text, '\n'); err != nil {
@@ -57,5 +62,5 @@ func runPlan(ctx context.Context, c *cli.Command) error {
 		err = writeFile(path, text)
 	}
 	fmt.Fprintf(os.Stderr, "winnow: the shards should take from %.1fs to %.1fs\n", slices.Min(plan.Seconds), slices.Max(plan.Seconds))
-	return errors.Join(err, session.Missing())
+	return err
 }

@@ -39,7 +39,9 @@ func reduceCommand() *cli.Command {
    -pattern           print a value for go test -run
    -why               print the dropped tests, with those that make each redundant
    -mutants D         how long to judge mutants for, to count lost kills (default 5s)
+   -coverpkg PKGS     measure these packages, by the tests of all those named
    -json              the same facts as one object
+   -sandbox=false     let mutants reach your files and the network
 
    winnow reduce -criterion mcdc,mutants ./cart
    go test -run "$(winnow reduce -budget 30s -pattern)" ./...
@@ -83,7 +85,7 @@ func (f *suiteFlags) declare(command string, methods []string) ownFlags {
 
 // with reads the flags, and calls use with the suite that open gives.
 func (f *suiteFlags) with(ctx context.Context, own ownFlags, words []string, open func(*store.Store) (*reduce.Suite, error), use func(render.Suite, *render.Bar) error) (err error) {
-	if f.Words, err = own.take(words); err != nil {
+	if f.Words, err = own.takeKnown(words); err != nil {
 		return err
 	} else if f.Dir, err = os.Getwd(); err != nil {
 		return err

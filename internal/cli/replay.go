@@ -30,7 +30,7 @@ differs. Exits with 1 if one does and the test is not flaky.
    -html FILE      also write the times as a page
    -json           the same report as one JSON object
 
-   winnow replay                  the last 50 commits, on ./...
+   winnow replay                    the last 50 commits, on ./...
    winnow replay -n 10 -race ./api`,
 		SkipFlagParsing: true,
 		Action:          runReplay,
@@ -50,7 +50,7 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 	own.boolean(&asJSON, "json")
 	own.boolean(&traces, "traces")
 	var err error
-	if options.Words, err = own.take(c.Args().Slice()); err != nil {
+	if options.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	}
 	if options.Dir, err = os.Getwd(); err != nil {

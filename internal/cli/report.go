@@ -37,7 +37,7 @@ func runReport(ctx context.Context, c *cli.Command) error {
 	}
 	path, own := "winnow-report.html", newFlags("report")
 	own.output(&path, "o")
-	words, err := own.take(c.Args().Slice())
+	words, err := own.takeKnown(c.Args().Slice())
 	if err != nil {
 		return err
 	}
@@ -46,11 +46,9 @@ func runReport(ctx context.Context, c *cli.Command) error {
 		return err
 	}
 	return withStore(func(st *store.Store, _ *render.Bar) error {
-		session, err := impact.OpenFor(ctx, "report", impact.Options{Dir: dir, Words: orEverything(words), Store: st, Stderr: io.Discard})
+		session, err := impact.OpenStrictly(ctx, impact.Options{Dir: dir, Words: orEverything(words), Store: st, Stderr: io.Discard})
 		if err != nil {
 			return err
-		} else if session.Args.Unknown != "" {
-			return fmt.Errorf("unknown flag %s; see winnow report -h", session.Args.Unknown)
 		}
 		page, err := report.Gather(session)
 		if err != nil {

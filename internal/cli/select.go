@@ -19,9 +19,11 @@ func selectCommand() *cli.Command {
 		Description: `Prints "importpath TestName", one a line, and runs nothing. Give it the flags
 that you would give to winnow test.
 
-   -why    list every test, with its class (new, retestable, reusable, obsolete)
-           and the change that selected it
-   -json   one JSON object a line
+   -why         list every test, with its class and the change that selected it;
+                the classes are new, retestable, reusable and obsolete
+   -json        one JSON object a line
+   -shard K/N   only job K's share of the tests
+   -plan FILE   share them as winnow plan said
 
    winnow select ./...
    winnow select -why -race ./api`,
@@ -38,7 +40,7 @@ func runSelect(ctx context.Context, c *cli.Command) (err error) {
 	why, own := false, newFlags("select")
 	own.boolean(&why, "why")
 	settleShard := own.shard(&o.Shard, true)
-	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+	if o.Words, err = own.takeForTest(c.Args().Slice()); err != nil {
 		return err
 	} else if err := settleShard(); err != nil {
 		return err
@@ -47,7 +49,7 @@ func runSelect(ctx context.Context, c *cli.Command) (err error) {
 		o.Words = append([]string{"-count=1"}, o.Words...)
 	}
 	o.Detailed = o.Shard.N > 0
-	session, err := openQuestion(ctx, o)
+	session, err := openSession(ctx, o)
 	if err != nil {
 		return err
 	}

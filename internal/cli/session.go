@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,17 +65,6 @@ func openSession(ctx context.Context, o impact.Options) (_ *impact.Session, err 
 	}
 	o.Stderr = os.Stderr
 	return impact.Open(ctx, o)
-}
-
-// openQuestion opens a session for a command that cannot leave its job to go test.
-func openQuestion(ctx context.Context, o impact.Options) (*impact.Session, error) {
-	session, err := openSession(ctx, o)
-	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
-		return nil, refusal
-	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
-		return nil, fmt.Errorf("there are no records, since go test itself would take this run: %w", over)
-	}
-	return session, err
 }
 
 // writeFile replaces a file all at once. Anything else, such as /dev/stdout or a link, is written through.

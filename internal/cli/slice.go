@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -36,7 +35,8 @@ really did. Packages say where to look for them.
    -kind KIND          with -run: dynamic (the default), execution (all that ran), or
                        relevant (also the branches that could have changed the value)
    -tests=false        leave test files out of a static slice
-   -json, -dot         for programs, and for Graphviz
+   -json               the same as one object
+   -dot                the same as a graph, for Graphviz
    -html FILE          the source with the slice lit, as a page
    -max-trace SIZE     the most that a trace may take on disk (default 2GiB)
    -sandbox=false      let traced tests reach your files and the network
@@ -44,38 +44,8 @@ really did. Packages say where to look for them.
    winnow slice price/price.go:12:total
    winnow slice -run TestFewItems -kind relevant price/price.go:12`,
 		SkipFlagParsing: true,
-		Action:          explained(runSlice),
+		Action:          runSlice,
 	}
-}
-
-// explained has a command's errors give paths as its reports do, and the remedy for a flag that only go test can serve.
-func explained(action cli.ActionFunc) cli.ActionFunc {
-	return func(ctx context.Context, c *cli.Command) error {
-		err := action(ctx, c)
-		if _, reported := errors.AsType[exitStatus](err); reported || err == nil {
-			return err
-		}
-		text := err.Error()
-		if flag := gotool.ParseArgs(os.Getenv("GOFLAGS"), c.Args().Slice()).HandOver; flag != "" && strings.HasSuffix(text, ": "+flag) {
-			text += "; run it without that flag"
-		}
-		return errors.New(withRelativePaths(text))
-	}
-}
-
-// withRelativePaths rewrites the paths that lead into the current module or workspace.
-func withRelativePaths(text string) string {
-	const separator = string(filepath.Separator)
-	dir, err := os.Getwd()
-	for up, shortened := "", text; err == nil && dir != filepath.Dir(dir); dir, up = filepath.Dir(dir), up+".."+separator {
-		shortened = regexp.MustCompile(`(^|\s)`+regexp.QuoteMeta(dir+separator)).ReplaceAllString(shortened, "${1}"+up)
-		for _, top := range []string{"go.mod", "go.work"} {
-			if _, err := os.Stat(filepath.Join(dir, top)); err == nil {
-				text = shortened
-			}
-		}
-	}
-	return text
 }
 
 // An editor's column, and the colon after it, are passed over.
@@ -118,7 +88,7 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 		return slices.Contains([]slice.Kind{slice.Dynamic, slice.Execution, slice.Relevant}, o.Kind)
 	})
 	limits := own.tracing()
-	if o.Words, err = own.take(c.Args().Slice()); err != nil {
+	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	}
 	at := slices.IndexFunc(o.Words, func(word string) (ok bool) { o.From, ok = parsePlace(word); return ok })

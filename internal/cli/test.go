@@ -75,7 +75,7 @@ func runTest(ctx context.Context, c *cli.Command) (err error) {
 	session, err := openSession(ctx, f.Options)
 	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok && asked {
 		return refusal
-	} else if over, ok := errors.AsType[*impact.HandOver](err); ok {
+	} else if over, ok := errors.AsType[*gotool.HandOver](err); ok {
 		if runsEverything(over.Why) {
 			fmt.Fprintf(os.Stderr, "winnow: %s runs everything\n", over.Why)
 		} else if over.Why != "" {

@@ -63,14 +63,14 @@ type watcher struct {
 func (w *watcher) Open(ctx context.Context, changed []string) (session *impact.Session) {
 	render.Changed(os.Stderr, w.dir, changed)
 	stdout, stderr := untilCancelled{ctx, os.Stdout}, untilCancelled{ctx, os.Stderr}
-	var err error = &impact.HandOver{}
+	var err error = &gotool.HandOver{}
 	if !switchedOff() {
 		session, err = openSession(ctx, impact.Options{Words: w.words})
 	}
 	if err == nil {
 		return session
 	}
-	if over, ok := errors.AsType[*impact.HandOver](err); ok {
+	if over, ok := errors.AsType[*gotool.HandOver](err); ok {
 		if over.Why != "" {
 			fmt.Fprintf(stderr, "winnow: leaving this run to go test: %s\n", over.Why)
 		}

@@ -163,14 +163,11 @@ type measurement struct {
 func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 	m := &measurement{Options: o, Report: &Report{Criteria: o.Criteria}, store: st, by: map[source.Unit]*roaring.Bitmap{}}
 	m.Lines = o.Lines || o.Criteria&criteria.Statement != 0
-	switch asked := gotool.ParseArgs("", o.Words); {
-	case asked.Unknown != "":
-		return nil, fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", asked.Unknown)
-	case asked.CoverMode != "":
+	asked := gotool.ParseArgs("", o.Words)
+	if asked.CoverMode != "" {
 		return nil, errors.New("-cover, -covermode and -coverprofile are for winnow test; see winnow cover -h")
-	default:
-		m.Words = asked.For(asked.Patterns, "-cover=false")
 	}
+	m.Words = asked.For(asked.Patterns, "-cover=false")
 	var changes git.Changes
 	var err error
 	if o.Since != "" {
@@ -178,7 +175,7 @@ func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 			return nil, err
 		}
 	}
-	if m.session, err = impact.OpenFor(ctx, "cover", impact.Options{Dir: o.Dir, Words: m.Words, Store: st, Stderr: o.Stderr, Refine: m.refiner(ctx)}); err != nil {
+	if m.session, err = impact.OpenStrictly(ctx, impact.Options{Dir: o.Dir, Words: m.Words, Store: st, Stderr: o.Stderr, Refine: m.refiner(ctx)}); err != nil {
 		return nil, err
 	}
 	if m.Packages != nil {

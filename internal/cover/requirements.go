@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"go/ast"
 	"path/filepath"
@@ -27,8 +26,8 @@ import (
 
 // choose lists the packages to measure, and their files.
 func (m *measurement) choose(s *impact.Session) error {
-	if len(s.Args.Patterns) == 0 && s.Missing() != nil {
-		return errors.New("this folder has no package; name ./... for those below it")
+	if err := s.Missing(); err != nil {
+		return err
 	}
 	if m.Packages == nil {
 		m.measured = s.Tree.Targets
@@ -47,7 +46,7 @@ func (m *measurement) choose(s *impact.Session) error {
 	m.measured = slices.Compact(slices.SortedFunc(slices.Values(m.measured), func(a, b *source.Package) int { return strings.Compare(a.ImportPath, b.ImportPath) }))
 	for _, p := range m.measured {
 		if p.Incomplete {
-			return errors.Join(s.Missing(), fmt.Errorf("%s does not load; go vet says why", p.ImportPath))
+			return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
 		} else if !p.Local {
 			return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
 		}

@@ -100,7 +100,7 @@ type generator struct {
 // Run writes a file beside each package. A package that goes wrong does not stop the others.
 func Run(ctx context.Context, o Options, st *store.Store) (reports []*Report, err error) {
 	asked := gotool.ParseArgs("", o.Words)
-	if asked.Unknown != "" || asked.Run != "" || asked.Skip != "" || asked.CoverMode != "" {
+	if asked.Run != "" || asked.Skip != "" || asked.CoverMode != "" {
 		return nil, errors.New("gen takes its own flags, go's build flags and packages; see winnow gen -h")
 	} else if o.Target.Path != "" && len(asked.Patterns) == 0 {
 		o.Words = append(o.Words, filepath.Dir(o.Target.Path))
@@ -111,7 +111,7 @@ func Run(ctx context.Context, o Options, st *store.Store) (reports []*Report, er
 			return nil, err
 		}
 	}
-	session, err := impact.OpenFor(ctx, "gen", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard})
+	session, err := impact.OpenStrictly(ctx, impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard})
 	if err != nil {
 		return nil, err
 	}

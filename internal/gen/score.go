@@ -67,7 +67,7 @@ func (g *generator) aim(ctx context.Context, changes git.Changes) (err error) {
 	g.wanted, g.report.Uncalled = make([]bool, g.differenceGoal(len(g.blocks))), g.uncalled
 	if g.Target.Path != "" {
 		if g.target = g.blockAt(g.Target.Path, func(b *block) bool { return b.first <= g.Target.Line && g.Target.Line <= b.last }); g.target < 0 {
-			return fmt.Errorf("line %d of %s has no statement", g.Target.Line, filepath.Base(g.Target.Path))
+			return fmt.Errorf("%s:%d has no statement", g.Target.Path, g.Target.Line)
 		}
 	}
 	asked := func(b int, first, last int) bool {

@@ -83,6 +83,17 @@ var flagSpecs = func() map[string]flagSpec {
 	return specs
 }()
 
+// FlagNames lists the flags of go test that winnow can serve, and perhaps also those that it hands over.
+func FlagNames(handedOver bool) (names []string) {
+	for name, spec := range flagSpecs {
+		if spec.role != foreign || handedOver && name != "C" && !strings.HasPrefix(name, "debug-") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // ParseArgs reads go test's arguments on top of GOFLAGS. It never fails: what it cannot read,
 // it marks for go test, which has the right error message.
 func ParseArgs(goflags string, words []string) *Args {

@@ -127,6 +127,14 @@ func (t *Tool) Language() string {
 // MarksErrors reports whether test binaries mark their error messages, and go test -json gives output a type.
 func (t *Tool) MarksErrors() bool { return version.Compare(t.Language(), "go1.27") >= 0 }
 
+// A HandOver is the error for a command line or a module that only go test itself can serve.
+type HandOver struct{ Why string }
+
+func (h *HandOver) Error() string { return h.Why }
+
+// NoModule is why a run outside any module is handed over.
+const NoModule = "this folder is in no module"
+
 // Unsupported says why winnow cannot record tests here, or is empty.
 func (t *Tool) Unsupported() string {
 	switch {
@@ -136,7 +144,7 @@ func (t *Tool) Unsupported() string {
 	case t.Env["GOOS"] != runtime.GOOS:
 		return "the tests are built for another system"
 	case (t.Env["GOMOD"] == "" || t.Env["GOMOD"] == os.DevNull) && t.Env["GOWORK"] == "":
-		return "this folder is in no module"
+		return NoModule
 	}
 	return ""
 }

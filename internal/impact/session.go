@@ -71,11 +71,6 @@ type Session struct {
 	checks  sync.Map // *source.Package to *check
 }
 
-// A HandOver is the error for a command line or a module that only go test itself can serve.
-type HandOver struct{ Why string }
-
-func (h *HandOver) Error() string { return h.Why }
-
 // runtimeSettings change how any Go program behaves, and are read where no hook sees it.
 var runtimeSettings = []string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GORACE", "GOTRACEBACK"}
 
@@ -83,7 +78,7 @@ var runtimeSettings = []string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "G
 func Open(ctx context.Context, o Options) (*Session, error) {
 	s, err := load(ctx, o)
 	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
-		return nil, errors.Join(refusal, &HandOver{})
+		return nil, errors.Join(refusal, &gotool.HandOver{})
 	} else if err != nil {
 		return nil, err
 	}
@@ -130,14 +125,10 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 	return s, context.Cause(ctx)
 }
 
-// OpenFor opens a session for a command that cannot leave its job to go test.
-func OpenFor(ctx context.Context, command string, o Options) (*Session, error) {
+// OpenStrictly opens a session for a command that cannot leave its job to go test, nor a missing package.
+func OpenStrictly(ctx context.Context, o Options) (*Session, error) {
 	s, err := Open(ctx, o)
-	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok {
-		return nil, refusal
-	} else if over, ok := errors.AsType[*HandOver](err); ok {
-		return nil, fmt.Errorf("%s cannot work here: %w", command, over)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return s, s.Missing()
@@ -150,7 +141,7 @@ func load(ctx context.Context, o Options) (*Session, error) {
 	}
 	s := &Session{Options: o, Tool: tool, Args: gotool.ParseArgs(tool.Env["GOFLAGS"], o.Words), configs: map[string]*config.Config{}}
 	if s.Plain = cmp.Or(s.Plain, s.Args.HandOver, tool.Unsupported()); s.Plain != "" && !s.Detailed {
-		return nil, &HandOver{s.Plain}
+		return nil, &gotool.HandOver{Why: s.Plain}
 	}
 	if s.filter, err = runner.NewFilter(s.Args.Run, s.Args.Skip); err != nil {
 		return nil, &gotool.Refusal{Message: "bad -run or -skip: " + err.Error()}
@@ -194,8 +185,12 @@ func (s *Session) Packages() []string {
 func (s *Session) Missing() error {
 	var errs []error
 	for _, p := range s.Tree.Targets {
-		if p.Name == "" && len(p.GoFiles)+len(p.TestGoFiles)+len(p.XTestGoFiles) == 0 {
-			errs = append(errs, fmt.Errorf("there is no package %s", p.ImportPath))
+		switch {
+		case p.Name != "" || len(p.GoFiles)+len(p.TestGoFiles)+len(p.XTestGoFiles) > 0:
+		case len(s.Args.Patterns) == 0 || p.ImportPath == ".":
+			errs = append(errs, errors.New("this folder has no package; name ./... for those below it"))
+		default:
+			errs = append(errs, fmt.Errorf("there is no package %s; go list ./... names them", p.ImportPath))
 		}
 	}
 	return errors.Join(errs...)

@@ -128,10 +128,8 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 	s := &search{Options: o, Report: new(Report), byPlace: map[source.Place]*line{}}
 	if s.search = s; o.Formula != "" && formulas[o.Formula] == nil {
 		return nil, fmt.Errorf("there is no formula %q", o.Formula)
-	} else if unknown := gotool.ParseArgs("", o.Words).Unknown; unknown != "" {
-		return nil, fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", unknown)
 	}
-	if s.session, err = impact.OpenFor(ctx, "locate", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard}); err != nil {
+	if s.session, err = impact.OpenStrictly(ctx, impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard}); err != nil {
 		return nil, err
 	}
 	for _, p := range s.session.Tree.Targets {

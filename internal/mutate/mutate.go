@@ -115,8 +115,6 @@ func (e *engine) open(ctx context.Context) error {
 	}
 	asked := gotool.ParseArgs("", e.Words)
 	switch {
-	case asked.Unknown != "":
-		return fmt.Errorf("unknown flag %s; a flag of the tests' own goes after -args", asked.Unknown)
 	case asked.CoverMode != "":
 		return errors.New("mutate takes no coverage flags")
 	case asked.Shuffle || strings.Contains(asked.Run+asked.Skip, "/"):
@@ -131,7 +129,7 @@ func (e *engine) open(ctx context.Context) error {
 		e.Tests = []string{wholeModule}
 	}
 	var err error
-	e.session, err = impact.OpenFor(ctx, "mutate", impact.Options{Dir: e.Dir, Words: asked.For(slices.Concat(patterns, e.Tests), "-cover=false"), Store: e.store, Stderr: e.Stderr})
+	e.session, err = impact.OpenStrictly(ctx, impact.Options{Dir: e.Dir, Words: asked.For(slices.Concat(patterns, e.Tests), "-cover=false"), Store: e.store, Stderr: e.Stderr})
 	if err != nil {
 		return err
 	}

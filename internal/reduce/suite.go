@@ -198,7 +198,7 @@ func (s *Suite) FindFaults(ctx context.Context) error {
 // Recorded returns the suite as the records have it, with a requirement for each block. It runs tests only if none has a record.
 func Recorded(ctx context.Context, o Options, st *store.Store) (*Suite, error) {
 	for ran := false; ; ran = true {
-		session, err := impact.OpenFor(ctx, "order", impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard})
+		session, err := impact.OpenStrictly(ctx, impact.Options{Dir: o.Dir, Words: o.Words, Store: st, Stderr: io.Discard})
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 
+	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/process"
 	"github.com/winnow/winnow/internal/store"
@@ -66,7 +67,7 @@ func Compare(ctx context.Context, w io.Writer, before, cache string, words []str
 		return err
 	}
 	comparisons, err := impact.Compare(ctx, before, dir, words, st)
-	if over, _ := errors.AsType[*impact.HandOver](err); err != nil && over == nil {
+	if over, _ := errors.AsType[*gotool.HandOver](err); err != nil && over == nil {
 		return err
 	}
 	// A trace can select only a test that ran something which has changed.

@@ -103,9 +103,7 @@ func (a *analysis) load(ctx context.Context, st *store.Store) error {
 	}
 	a.args = gotool.ParseArgs(tool.Env["GOFLAGS"], a.Words)
 	if why := cmp.Or(a.args.HandOver, tool.Unsupported()); why != "" {
-		return fmt.Errorf("slice cannot work here: %s", why)
-	} else if a.args.Unknown != "" {
-		return fmt.Errorf("unknown flag %s; see winnow slice -h", a.args.Unknown)
+		return &gotool.HandOver{Why: why}
 	}
 	criteria := []flow.Criterion{a.From, a.To}[:1+min(len(a.To.Path), 1)]
 	for _, c := range criteria {

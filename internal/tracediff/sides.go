@@ -126,9 +126,7 @@ func (s *side) list(ctx context.Context, c *comparison) error {
 		s.args.Patterns = []string{"./..."}
 	}
 	if why := cmp.Or(s.args.HandOver, tool.Unsupported()); why != "" {
-		return fmt.Errorf("diff cannot work here: %s", why)
-	} else if s.args.Unknown != "" {
-		return fmt.Errorf("unknown flag %s; see winnow diff -h", s.args.Unknown)
+		return &gotool.HandOver{Why: why}
 	}
 	if s.filter, err = runner.NewFilter(s.args.Run, s.args.Skip); err != nil {
 		return fmt.Errorf("bad -run or -skip: %w", err)
