@@ -12,6 +12,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/winnow/winnow/internal/constraint"
 )
@@ -39,7 +40,18 @@ func Solve(p Problem, seed uint64, effort *Effort) (Array, error) {
 	if err := p.CheckSize(); err != nil {
 		return Array{}, err
 	}
-	return solve(p, rand.New(rand.NewPCG(seed, 0)), effort)
+	// A timed search begins with the usual one, so that asking for more time does not give more rows.
+	began, random, usual := time.Now(), rand.New(rand.NewPCG(seed, 0)), effort.Part(1)
+	usual.open = false
+	array, err := solve(p, random, usual)
+	if err != nil || len(array.Rows) == array.Bound || !effort.open || time.Until(effort.deadline) < time.Since(began) {
+		return array, err
+	}
+	longer, err := solve(p, random, effort)
+	if len(longer.Rows) < len(array.Rows) {
+		array = longer
+	}
+	return array, err
 }
 
 func solve(p Problem, random *rand.Rand, effort *Effort) (Array, error) {

@@ -117,6 +117,14 @@ func TestRelationsShareRows(t *testing.T) {
 	}
 }
 
+func TestTimeIsKeptTo(t *testing.T) {
+	p, began := uniform(2, 6, 12), time.Now()
+	array, err := Solve(p, 1, NewEffort(t.Context(), 50*time.Millisecond))
+	if took := time.Since(began); err != nil || took > 5*time.Second || len(seen(p.Sets, array.Rows)) != int(p.Combinations()) {
+		t.Errorf("%d rows in %v, %v", len(array.Rows), took, err)
+	}
+}
+
 func TestCancellingEndsALongSearch(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()

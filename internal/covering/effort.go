@@ -12,6 +12,7 @@ type Effort struct {
 	whole    *Effort // is charged for what this one spends
 	deadline time.Time
 	left     int
+	open     bool // only the deadline ends it
 	unpolled int
 	over     bool
 }
@@ -31,14 +32,14 @@ const (
 // NewEffort returns the effort that lasts for a time or, given none, the usual amount of work.
 func NewEffort(ctx context.Context, d time.Duration) *Effort {
 	if d > 0 {
-		return &Effort{ctx: ctx, deadline: time.Now().Add(d)}
+		return &Effort{ctx: ctx, deadline: time.Now().Add(d), left: usualWork, open: true}
 	}
 	return &Effort{ctx: ctx, left: usualWork}
 }
 
 // Part returns a share of what is left. What it does not spend stays with the whole.
 func (e *Effort) Part(share float64) *Effort {
-	part := &Effort{ctx: e.ctx, whole: e, left: int(float64(e.left) * share), unpolled: pollEvery}
+	part := &Effort{ctx: e.ctx, whole: e, open: e.open, left: int(float64(e.left) * share), unpolled: pollEvery}
 	if e.timed() {
 		part.deadline = time.Now().Add(time.Duration(float64(time.Until(e.deadline)) * share))
 	}
@@ -50,17 +51,17 @@ func (e *Effort) timed() bool { return !e.deadline.IsZero() }
 // fitted adapts an amount of work to a problem with so many combinations, whose first table takes one pass to read.
 func (e *Effort) fitted(combinations, pass int) *Effort {
 	part := e.Part(1)
-	part.left = max(min(part.left, combinations*workPerCombination), min(pass*leastPasses, 20*usualWork))
+	part.left = max(min(part.left, combinations*workPerCombination), min(pass*leastPasses, 5*usualWork))
 	return part
 }
 
 // spend notes some work, and reports whether there may be more.
 func (e *Effort) spend(work int) bool {
 	for payer := e; payer != nil; payer = payer.whole {
-		payer.left -= work
+		payer.left -= work * count(!e.open)
 	}
 	if e.unpolled += work; e.unpolled >= pollEvery {
 		e.unpolled, e.over = 0, e.ctx.Err() != nil || e.timed() && time.Now().After(e.deadline)
 	}
-	return !e.over && (e.timed() || e.left > 0)
+	return !e.over && (e.open || e.left > 0)
 }
