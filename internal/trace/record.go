@@ -67,6 +67,9 @@ type Recording struct {
 // Remove deletes the trace.
 func (r *Recording) Remove() { _ = os.Remove(r.path) } // it goes with its folder otherwise
 
+// blockSize is how much of a trace is compressed at once.
+const blockSize = 256 << 10
+
 // Record runs a package's traced binary: the named tests, or if there are none, those that the flags allow.
 func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary string, only []string) (*Recording, error) {
 	pipe := filepath.Join(r.dir, "box", "trace")
@@ -90,7 +93,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 	defer cancel(nil)
 	recording, stored := &Recording{path: file.Name()}, make(chan error, 1)
 	go func() {
-		packed := s2.NewWriter(&capped{file, r.Size, r.Size}, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
+		packed := s2.NewWriter(&capped{file, r.Size, r.Size}, s2.WriterConcurrency(1), s2.WriterBlockSize(blockSize))
 		size, err := io.CopyBuffer(struct{ io.Writer }{packed}, io.LimitReader(events, cmp.Or(r.Start, math.MaxInt64)), make([]byte, 256<<10))
 		if recording.Size, err = size, cmp.Or(err, packed.Close()); err != nil || size == r.Start && size > 0 {
 			recording.Cut = err == nil

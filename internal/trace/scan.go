@@ -56,20 +56,21 @@ func (r *Recording) Scan(ctx context.Context, p *flow.Program, wanted func(*flow
 	type entry struct {
 		stmt, index int32
 		event       flow.Event
-		wanted      bool
+		wanted, met bool
 	}
 	type statement struct {
 		opening []*flow.Node // what is known as soon as it begins
 		ran     bool
 	}
 	nodes, stmts := make([]entry, len(p.Nodes)), make([]statement, len(p.Stmts))
-	guarded := 0
-	for _, s := range p.Stmts {
+	// A statement is looked at when it is first met, so that a short trace of a large program is quick.
+	meet := func(s *flow.Stmt) {
+		guarded := 0
 		for _, n := range s.Nodes {
 			if n.Op == flow.Begin {
 				guarded = 0
 			}
-			guarded, nodes[n.ID] = max(guarded, n.Skip), entry{s.ID, int32(n.Index), n.Event, wanted(n)}
+			guarded, nodes[n.ID] = max(guarded, n.Skip), entry{s.ID, int32(n.Index), n.Event, wanted(n), true}
 			if nodes[n.ID].wanted && (n.Op == flow.Begin || n.Constant != nil && n.Index >= guarded) {
 				stmts[s.ID].opening = append(stmts[s.ID].opening, n)
 			}
@@ -98,6 +99,9 @@ func (r *Recording) Scan(ctx context.Context, p *flow.Program, wanted func(*flow
 				continue
 			}
 			id := int32(number - firstNode)
+			if !nodes[id].met {
+				meet(p.Nodes[id].Stmt)
+			}
 			n, last := nodes[id], &frames[current]
 			if n.stmt != last.stmt || n.index <= last.index {
 				begun := &stmts[n.stmt]

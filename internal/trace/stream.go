@@ -35,7 +35,7 @@ func (r *Recording) read(ctx context.Context, take func(*stream) error) error {
 		return err
 	}
 	defer file.Close()
-	in, s := s2.NewReader(file), stream{data: make([]byte, min(r.Size, 64<<10)+3*margin)}
+	in, s := s2.NewReader(file, s2.ReaderAllocBlock(int(min(r.Size, blockSize))+1<<10)), stream{data: make([]byte, min(r.Size, 64<<10)+3*margin)}
 	for end, more := 0, true; more; {
 		kept := copy(s.data, s.data[s.at:end])
 		n, err := io.ReadFull(in, s.data[kept:len(s.data)-margin])

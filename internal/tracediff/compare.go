@@ -140,6 +140,10 @@ const (
 	repeatTime = 2 * time.Second
 )
 
+// trusts reports whether one rerun is enough for a difference that is not known to rest on chance.
+// Reruns are most of the time where many tests differ, and by then they have shown whether the suite varies.
+func (c *comparison) trusts() bool { return c.steadyReruns >= 8*repeats && !c.varied }
+
 // compare fills in a test's verdicts and differences.
 func (c *comparison) compare(ctx context.Context, t *Test) error {
 	long := false
@@ -203,6 +207,9 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 		if remove(again); err != nil {
 			return err
 		}
+		for side := range again {
+			c.varied = c.varied || !chance && !slices.Equal(first[side].tallies, again[side].tallies)
+		}
 		for id, s := range suspects {
 			for side := range again {
 				was, is := first[side].tallies[id], again[side].tallies[id]
@@ -216,6 +223,11 @@ func (c *comparison) compare(ctx context.Context, t *Test) error {
 		}
 		still := c.rewired(again)
 		rewired = slices.DeleteFunc(rewired, func(r rewiring) bool { return !slices.Contains(still, r) })
+		if !chance {
+			if c.steadyReruns++; c.trusts() {
+				break
+			}
+		}
 	}
 	if tells() {
 		t.Differences, err = c.itemise(ctx, first, suspects, rewired)

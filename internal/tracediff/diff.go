@@ -92,6 +92,10 @@ type comparison struct {
 	points  []point
 	report  Report
 	inputs
+
+	// Of tests whose differences are not known to rest on chance:
+	steadyReruns int
+	varied       bool // one of those gave other values
 }
 
 // both calls f for each side at once.
