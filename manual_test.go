@@ -14,8 +14,8 @@ var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	namedFile  = regexp.MustCompile("(?s)<!-- (\\S+) -->\n```\\w*\n(.*?)```")
 
-	// These never end, or need a server, a long history or another program. Each has tests of its own.
-	notRun = regexp.MustCompile(`^go (install|run|test \./)|winnow (watch|replay|cache pu)|WINNOW_REMOTE|WINNOW_SANDBOX=|gotestsum|-race`)
+	// These never end, set up the user's shell, or need a server, a long history or another program. Each has tests of its own.
+	notRun = regexp.MustCompile(`^go (install|run|test \./)|winnow (watch|replay|cache pu|completion)|WINNOW_REMOTE|WINNOW_SANDBOX=|gotestsum|-race`)
 )
 
 // prepare makes the example a quick repository with a change, and gives it the files that the manual's commands name.
