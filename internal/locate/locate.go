@@ -76,8 +76,10 @@ type Suspect struct {
 	Fixes          []Fix
 
 	line  *line
+	user  *line // for a declaration, a statement that names it
 	signs signs
-	hops  int // from the failure, in its slice; zero if it is not there
+	rows  string // how many of those run it, if they count
+	hops  int    // from the failure, in its slice; zero if it is not there
 }
 
 // A Fix is a mutant with which every test passes.
@@ -105,6 +107,9 @@ type test struct {
 	output  string
 	took    time.Duration
 	lines   *roaring.Bitmap
+
+	rows    []row
+	outside *roaring.Bitmap // the lines that it runs outside those
 }
 
 // A search is one run of the command.

@@ -148,30 +148,38 @@ func (one *Suspect) sum() (total float64) {
 }
 
 func (s *search) weighSpectra(c *Cluster) {
-	failing, passing := roaring.New(), s.passing()
-	for _, t := range c.failing {
-		failing.AddInt(t.index)
-	}
-	score := func(failed, passed uint64) float64 {
-		return formulas["ochiai"](float64(failed), float64(max(passed, uint64(truth(failed == 0)))), float64(len(c.failing)), 0)
+	sp := s.spectrumOf(c)
+	all := float64(sp.failing.GetCardinality())
+	score := func(by *roaring.Bitmap) float64 {
+		return formulas["ochiai"](float64(by.AndCardinality(sp.failing)), float64(by.AndCardinality(sp.passing))+truth(!by.Intersects(sp.failing)), all, 0)
 	}
 	best, sizes, firsts := 0.0, map[*source.Declaration]float64{}, map[*source.Declaration]*Suspect{}
 	for _, one := range c.Suspects {
-		one.signs[ochiai] = score(uint64(one.Failed), uint64(one.Passed))
+		one.signs[ochiai] = formulas["ochiai"](float64(one.Failed), float64(one.Passed), float64(len(c.failing)), 0)
+		one.signs[runByAllFailing] = float64(one.Failed) / float64(len(c.failing))
+		// A line that only other rows run may still have left something wrong behind.
+		if l := cmp.Or(one.user, one.line); sp.hasRows && l.by != nil {
+			failed := sp.by(l).AndCardinality(sp.failing)
+			one.signs[ochiai], one.signs[runByAllFailing] = max(score(sp.by(l)), one.signs[ochiai]/1000), float64(failed)/all
+			one.rows = fmt.Sprintf("in tables, by %d of %.0f failing rows and %d passing", failed, all, sp.by(l).AndCardinality(sp.passing))
+		} else if sp.hasRows {
+			one.signs[ochiai] /= 1000
+		}
 		best, sizes[one.line.decl], firsts[one.line.decl] = max(best, one.signs[ochiai]), sizes[one.line.decl]+1, cmp.Or(firsts[one.line.decl], one)
 	}
 	for _, one := range c.Suspects {
 		one.signs[ochiai] /= best
-		one.signs[logOchiai], one.signs[runByAllFailing] = math.Log(one.signs[ochiai]), float64(one.Failed)/float64(len(c.failing))
+		one.signs[logOchiai] = math.Log(one.signs[ochiai])
 		one.signs[oddInSlice], one.signs[functionSize] = one.signs[ochiai]*one.signs[inDynamicSlice], math.Log(sizes[one.line.decl])
 		one.signs[functionOchiai] = firsts[one.line.decl].signs[ochiai]
 		l := one.line
-		if l.by != nil && l.id+1 < len(s.lines) && s.lines[l.id+1].decl == l.decl && !l.by.Equals(s.lines[l.id+1].by) {
-			for _, way := range []*roaring.Bitmap{roaring.And(l.by, s.lines[l.id+1].by), roaring.AndNot(l.by, s.lines[l.id+1].by)} {
-				one.signs[turnsOddly] = max(one.signs[turnsOddly], min(score(way.AndCardinality(failing), way.AndCardinality(passing))/best, 1.5))
-			}
+		if l.by == nil {
+			continue
+		} else if by := sp.by(l); l.id+1 < len(s.lines) && s.lines[l.id+1].decl == l.decl && !by.Equals(sp.by(s.lines[l.id+1])) {
+			next := sp.by(s.lines[l.id+1])
+			one.signs[turnsOddly] = min(max(score(roaring.And(by, next)), score(roaring.AndNot(by, next)))/best, 1.5)
 		}
-		one.signs[opensBlock] = truth(l.by != nil && (l.id == 0 || s.lines[l.id-1].decl != l.decl || !l.by.Equals(s.lines[l.id-1].by)))
+		one.signs[opensBlock] = truth(l.id == 0 || s.lines[l.id-1].decl != l.decl || !sp.by(l).Equals(sp.by(s.lines[l.id-1])))
 	}
 	c.spread(feedsByValue, functionFeeds)
 	c.spread(recoveredHere, recoveredInFunction)
@@ -282,6 +290,7 @@ func (c *Cluster) explain(alone bool) {
 			{one.hops > 0, fmt.Sprint("feeds the failure at a distance of ", one.hops)},
 			{one.hops == 0 && has(inRelevantSlice), "could have prevented the failure"},
 			{!has(isDeclaration), c.spectrum(one)},
+			{!has(isDeclaration) && one.rows != "", one.rows},
 		}, func(r reason) bool { return !r.holds }) {
 			one.Evidence = append(one.Evidence, r.text)
 		}

@@ -289,7 +289,8 @@ func (s *search) weighSlices(c *Cluster) {
 			}
 			if l != nil && l.by == nil && c.byLine[l] == nil {
 				user := cmp.Or(c.byLine[s.lineOf(s.program.LineOf(near.stmt))], &Suspect{Failed: len(c.failing), Passed: s.Passed})
-				c.suspect(l, user.Failed, user.Passed).signs[isDeclaration] = 1
+				one := c.suspect(l, user.Failed, user.Passed)
+				one.signs[isDeclaration], one.user = 1, user.line
 			}
 			if one := c.byLine[l]; one != nil {
 				one.signs[inDynamicSlice] += share

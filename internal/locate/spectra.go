@@ -99,7 +99,8 @@ func (s *search) takeSpectra(ctx context.Context) error {
 			packages = append(packages, p)
 		}
 	}
-	binaries, err := s.build(ctx, packages, rewrite.Options{Statements: true}, func(d *source.Declaration) bool { return d.Runs }, func(*rewrite.Overlay) error { return nil })
+	binaries, err := s.build(ctx, packages, rewrite.Options{Statements: true, Edit: markRows}, func(d *source.Declaration) bool { return d.Runs },
+		func(overlay *rewrite.Overlay) error { return declareRows(overlay, packages) })
 	if err != nil {
 		return err
 	}
@@ -256,6 +257,7 @@ func linesByTurn(binary string, byProbe map[uint64][]int) (map[string]*roaring.B
 // testsOf returns the tests of a run that got a verdict or ended it. Each has run what its parents and the binary's start did.
 func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring.Bitmap) (tests []*test) {
 	var names []string
+	rows := takeRows(lines)
 	verdicts, took, outputs, current := map[string]string{}, map[string]float64{}, map[string]*strings.Builder{"": {}}, ""
 	for _, e := range result.Events {
 		if outputs[e.Test] == nil {
@@ -290,6 +292,14 @@ func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring
 			}
 		}
 	}
+	outside := map[string]*roaring.Bitmap{}
+	for name, own := range rows {
+		outside[name] = cmp.Or(lines[name], roaring.New())
+		lines[name] = outside[name].Clone()
+		for _, r := range own {
+			lines[name].Or(r.lines)
+		}
+	}
 	// A test that failed after its subtests had passed has run what they did.
 	below := map[string][]*roaring.Bitmap{}
 	for name, own := range lines {
@@ -308,10 +318,16 @@ func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring
 			pkg: p, name: name, failed: failed, unended: !result.Finished && name == current,
 			output: outputs[name].String(), took: time.Duration(took[name] * float64(time.Second)), lines: lines[startName].Clone(),
 		}
-		for i := range len(name) + 1 {
-			if own := lines[name[:i]]; own != nil && i > 0 && (i == len(name) || name[i] == '/') {
-				t.lines.Or(own)
+		for i := range name {
+			if name[i] == '/' && lines[name[:i]] != nil {
+				t.lines.Or(lines[name[:i]])
 			}
+		}
+		if own := rows[name]; len(own) > 1 && !parents[name] {
+			t.rows, t.outside, own[len(own)-1].said = own, roaring.Or(t.lines, outside[name]), own[len(own)-1].said || t.unended
+		}
+		if lines[name] != nil {
+			t.lines.Or(lines[name])
 		}
 		for _, own := range below[name] {
 			t.lines.Or(own)

@@ -158,7 +158,9 @@ func (r *reader) read(kind byte, f *fields) {
 		r.Runs = append(r.Runs, &Run{goroutines: f.int(), Name: f.text(), First: len(r.Windows)})
 		r.Windows, r.turn = append(r.Windows, new(Window)), r.Runs[len(r.Runs)-1].Name
 	case 't':
-		r.turn = f.text()
+		if r.turn = f.text(); r.hit != nil {
+			r.hit(r.turn, 0, nil) // a turn may have no hits
+		}
 	case 'E':
 		if number := f.int(); number < len(r.Runs) {
 			run := r.Runs[number]

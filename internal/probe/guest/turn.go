@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"reflect"
+	"strconv"
 	"time"
 	"unsafe"
 )
@@ -14,17 +15,52 @@ import (
 var takingTurns bool
 
 // followTurns listens to what the testing package prints, which is the only sign that every kind of subtest gives.
-func followTurns(t any) {
+func followTurns(t any, name string) {
 	printer := reflect.ValueOf(t).Elem().FieldByName("chatty")
 	if !takingTurns || !printer.IsValid() || printer.IsNil() {
 		return
 	}
+	beginTurn(name)
 	if field := printer.Elem().FieldByName("w"); field.IsValid() {
 		w := (*io.Writer)(unsafe.Pointer(field.UnsafeAddr()))
 		if _, already := (*w).(listener); !already {
 			*w = listener{*w}
 		}
 	}
+}
+
+var (
+	turn             string
+	loop             uint32 // whose turns are rows, if the test is in one
+	rows, rowsBefore int
+)
+
+// maxRows keeps a loop that only repeats from filling the log.
+const maxRows = 30_000
+
+func beginTurn(name string) { turn, loop, rowsBefore = name, 0, rows }
+
+func passTurn(row string) {
+	endWindow(false)
+	emit(newEvent('t').text(turn + row))
+}
+
+// row is called as each turn of a test's loop begins, and after the loop.
+//
+//go:linkname row winnow.row
+func row(id uint32, begins int) {
+	if rows >= maxRows || rows-rowsBefore >= maxRows/10 {
+		return
+	}
+	lock()
+	if begins == 1 && (loop == 0 || loop == id) {
+		loop, rows = id, rows+1
+		passTurn("\x00" + strconv.Itoa(rows))
+	} else if loop == id {
+		loop = 0
+		passTurn("")
+	}
+	unlock()
 }
 
 type listener struct{ io.Writer }
@@ -41,10 +77,16 @@ func (l listener) Write(line []byte) (int, error) {
 			fallthrough
 		case "RUN", "CONT", "NAME":
 			lock()
-			endWindow(false)
-			emit(newEvent('t').text(string(name)))
+			if string(name) != turn {
+				beginTurn(string(name))
+				passTurn("")
+			}
 			unlock()
 		}
+	} else if loop != 0 {
+		lock()
+		passTurn("\x00" + strconv.Itoa(rows) + "!")
+		unlock()
 	}
 	return l.Writer.Write(line)
 }
