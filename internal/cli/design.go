@@ -51,7 +51,7 @@ For a state machine:
    winnow design -func price.Total -go > price/total_test.go
    winnow design -cover pairs -base old.mmd door.mmd`,
 		SkipFlagParsing: true,
-		Action:          explained(runDesign),
+		Action:          runDesign,
 	}
 }
 
