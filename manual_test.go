@@ -14,7 +14,7 @@ var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	namedFile  = regexp.MustCompile("(?s)<!-- (\\S+) -->\n```\\w*\n(.*?)```")
 
-	// These never end, set up the user's shell, or need a server, a long history, a home folder or another program. Each has tests of its own.
+	// These never end, set up the user's shell, or need a server, a long history or another program. Each has tests of its own.
 	notRun = regexp.MustCompile(`^go (install|run|test \./)|winnow (watch|replay|cache pu|completion)|WINNOW_REMOTE|WINNOW_SANDBOX=|gotestsum|-race`)
 )
 
