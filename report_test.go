@@ -149,7 +149,7 @@ func TestReport(t *testing.T) {
 	b.sees(textOf(".caption"), " of the tests: ", "example.com/shop/")
 
 	// What was found of an older source is not passed off as today's.
-	sh(`cp price/price.go.old price/price.go && winnow report`)
+	sh(`sed -i.old 's/count > 10/count > 11/' price/price.go && winnow report`)
 	b.open(at("winnow-report.html"), "")
 	b.sees(textOf("main"), "Records older than the source", "priceolder than the source")
 	b.open(at("winnow-report.html"), "#file/price/price.go")

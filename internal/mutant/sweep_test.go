@@ -162,7 +162,7 @@ func TestStandardPackagesPassWoven(t *testing.T) {
 
 func TestRepairsCompileWoven(t *testing.T) {
 	dir := module(t, "1.26")
-	for _, name := range strings.Fields(*repaired) {
+	for name := range strings.FieldsSeq(*repaired) {
 		for _, path := range must(filepath.Glob(filepath.Join(strings.TrimSpace(run(t, dir, "", "go", "env", "GOROOT")), "src", name, "*.go"))) {
 			if !strings.HasSuffix(path, "_test.go") {
 				write(t, filepath.Join(dir, name, filepath.Base(path)), string(must(os.ReadFile(path))))
