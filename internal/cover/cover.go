@@ -73,7 +73,7 @@ type File struct {
 
 	source *source.File
 	text   []byte
-	starts []int // of its lines
+	starts source.LineStarts
 	found  *criteria.File
 }
 
@@ -129,11 +129,11 @@ func (r *Report) Each(of criteria.Set) func(func(*File, *Item) bool) {
 
 // Totals sums up each of some criteria, for one package or else for all.
 func (r *Report) Totals(of criteria.Set, pkg string) (totals []Total) {
+	own := &Report{Files: slices.DeleteFunc(slices.Clone(r.Files), func(f *File) bool { return pkg != "" && f.Package != pkg })}
 	for criterion, name := range of.Each {
 		t := Total{Criterion: name}
-		for f, item := range r.Each(criterion) {
+		for _, item := range own.Each(criterion) {
 			switch {
-			case pkg != "" && f.Package != pkg:
 			case !item.Counts():
 				t.Infeasible++
 			case item.Met():

@@ -8,7 +8,6 @@ import (
 	"go/ast"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -45,10 +44,8 @@ func (m *measurement) choose(s *impact.Session) error {
 	}
 	m.measured = slices.Compact(slices.SortedFunc(slices.Values(m.measured), func(a, b *source.Package) int { return strings.Compare(a.ImportPath, b.ImportPath) }))
 	for _, p := range m.measured {
-		if p.Incomplete {
-			return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
-		} else if !p.Local {
-			return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
+		if err := p.CheckProbeable(); err != nil {
+			return err
 		}
 		files, err := p.Files()
 		if err != nil {
@@ -118,12 +115,6 @@ func (m *measurement) refiner(ctx context.Context) func(*impact.Session) (map[st
 	}
 }
 
-// position returns the line and the column of an offset.
-func (f *File) position(offset int) (line, column int) {
-	line = sort.SearchInts(f.starts, offset+1)
-	return line, offset - f.starts[line-1] + 1
-}
-
 // gather gives each file its lines and requirements, with the tests that meet them.
 func (m *measurement) gather(ctx context.Context) error {
 	errs, blocks := map[*File]*error{}, map[*File]*[]coverage.Placed{}
@@ -143,14 +134,11 @@ func (m *measurement) gather(ctx context.Context) error {
 		if *errs[f] != nil {
 			return *errs[f]
 		}
-		f.starts = []int{0}
-		for line := range bytes.Lines(f.text) {
-			f.starts = append(f.starts, f.starts[len(f.starts)-1]+len(line))
-		}
+		f.starts = source.LineStartsOf(f.text)
 		function := func(decl int) string { return f.source.Declarations[decl].Key }
 		for _, s := range statements {
 			// Of several on a line the first says whether it is reached.
-			if line, _ := f.position(s.At.Start); !s.IsEnd(f.text) && (f.Lines == nil || f.Lines[len(f.Lines)-1].Number != line) {
+			if line, _ := f.starts.Position(s.At.Start); !s.IsEnd(f.text) && (f.Lines == nil || f.Lines[len(f.Lines)-1].Number != line) {
 				f.Lines = append(f.Lines, Line{line, function(s.Decl), m.testsOf(record.StatementUnit(f.source, s))})
 			}
 		}
@@ -159,7 +147,7 @@ func (m *measurement) gather(ctx context.Context) error {
 			if b.Statements > 1 {
 				r.Advice = fmt.Sprintf("the %d statements from here never ran", b.Statements)
 			}
-			if r.Line, r.Column = f.position(b.First.At.Start); b.Statements > 0 {
+			if r.Line, r.Column = f.starts.Position(b.First.At.Start); b.Statements > 0 {
 				_, end, _ := strings.Cut(b.Range, ",")
 				_, _ = fmt.Sscanf(end, "%d.", &r.From) // the form is fixed
 				f.Items = append(f.Items, &Item{r, function(b.First.Decl), b.Statements, m.testsOf(record.StatementUnit(f.source, b.First))})

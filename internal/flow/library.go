@@ -340,14 +340,7 @@ func (b *builder) expose(functions []*Func) {
 	}
 }
 
-func among(name, list string) bool {
-	for word := range strings.FieldsSeq(list) {
-		if prefix, ok := strings.CutSuffix(word, "*"); name == word || ok && strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return false
-}
+func among(name, list string) bool { return source.Matches(list, name) }
 
 // What the names of standard functions, and of the methods that follow their conventions, say of their arguments.
 const (

@@ -8,12 +8,10 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -61,7 +59,7 @@ func (g *generator) openBox(ctx context.Context) (box *sandbox.Box, dir string, 
 	if dir, err = os.MkdirTemp("", "winnow"); err != nil {
 		return nil, "", err
 	}
-	if box, err = sandbox.Open(ctx, sandbox.Options{Roots: slices.Sorted(maps.Values(g.tree.Modules())), Shared: dir, Memory: maxMemory, Off: g.Unboxed}); err != nil {
+	if box, err = sandbox.Open(ctx, sandbox.Options{Roots: g.tree.ModuleDirs(), Shared: dir, Memory: maxMemory, Off: g.Unboxed}); err != nil {
 		return nil, "", errors.Join(err, os.RemoveAll(dir))
 	}
 	return box, dir, nil

@@ -35,9 +35,12 @@ var outside = map[string]string{
 
 // standardOutside returns how a name is spelled, if it is one that tests must not come to.
 func standardOutside(path, name string) string {
+	if source.ChangesLibrary(path, name) {
+		return path + "." + name
+	}
 	for paths, names := range outside {
 		listed, excepted, _ := strings.Cut(names, "!")
-		if source.Matches(paths, path) && source.Matches(listed, name) && !source.Matches(excepted, name) || source.ChangesLibrary(path, name) {
+		if source.Matches(paths, path) && source.Matches(listed, name) && !source.Matches(excepted, name) {
 			return path + "." + name
 		}
 	}

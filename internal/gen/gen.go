@@ -146,7 +146,7 @@ func (g *generator) run(ctx context.Context, p *source.Package, changes git.Chan
 		g.report.After = g.report.Before
 		return err
 	}
-	if g.scratch, err = os.MkdirTemp(g.tree.Tool.Env["GOTMPDIR"], "winnow"); err != nil {
+	if g.scratch, err = g.tree.Tool.Scratch(); err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(g.scratch) }() // the system clears its temporary folder

@@ -82,7 +82,7 @@ func (c *code) instrument(d *declaration) {
 				begin(n.Body.Rbrace)
 			}
 		case *ast.BlockStmt:
-			if !slices.ContainsFunc(n.List, isClause) {
+			if !slices.ContainsFunc(n.List, func(s ast.Stmt) bool { return source.IsClause(s) }) {
 				list(n.List)
 			}
 		case *ast.CaseClause:
@@ -104,12 +104,6 @@ func (c *code) instrument(d *declaration) {
 	})
 }
 
-func isClause(s ast.Stmt) bool {
-	_, isCase := s.(*ast.CaseClause)
-	_, isComm := s.(*ast.CommClause)
-	return isCase || isComm
-}
-
 func isBasic(t types.Type, info types.BasicInfo) bool {
 	if t == nil {
 		return false
@@ -121,7 +115,7 @@ func isBasic(t types.Type, info types.BasicInfo) bool {
 // forbiddenAt looks at a statement less the lists of statements in it, which have guards of their own.
 func (c *code) forbiddenAt(s ast.Stmt) (why string) {
 	ast.PreorderStack(s, nil, func(n ast.Node, above []ast.Node) bool {
-		if _, isStatement := n.(ast.Stmt); isStatement && len(above) > 0 && !isClause(n.(ast.Stmt)) {
+		if _, isStatement := n.(ast.Stmt); isStatement && len(above) > 0 && !source.IsClause(n) {
 			switch parent := above[len(above)-1].(type) {
 			case *ast.BlockStmt, *ast.CaseClause:
 				return false

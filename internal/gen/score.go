@@ -70,8 +70,12 @@ func (g *generator) aim(ctx context.Context, changes git.Changes) (err error) {
 			return fmt.Errorf("%s:%d has no statement", g.Target.Path, g.Target.Line)
 		}
 	}
+	resolved := map[string]string{}
+	for _, f := range g.Files {
+		resolved[f.Path], _ = filepath.EvalSymlinks(f.Path) // it has just been read
+	}
 	asked := func(b int, first, last int) bool {
-		path, _ := filepath.EvalSymlinks(g.blocks[b].file.Path) // it has just been read
+		path := resolved[g.blocks[b].file.Path]
 		return (changes == nil || changes.Touch(path, first, last) || changes.Border(path, first)) && (g.Target.Path == "" || b == g.target)
 	}
 	if !slices.ContainsFunc(g.declarations, func(d *declaration) bool {

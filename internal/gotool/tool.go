@@ -218,3 +218,8 @@ func (t *Tool) output(ctx context.Context, stderr io.Writer, args []string) ([]b
 	_, err = remarks.WriteTo(stderr)
 	return out.Bytes(), err
 }
+
+// Scratch makes a folder where the go command makes its own temporary ones. The caller removes it.
+func (t *Tool) Scratch() (string, error) {
+	return os.MkdirTemp(t.Env["GOTMPDIR"], "winnow")
+}

@@ -69,6 +69,7 @@ func (s *Session) ChangedSince(pkg *source.Package, test string) (places []sourc
 		if r == nil || !r.Passed() || r.Units == nil || p.holds(r) {
 			continue
 		}
+		lines := map[*source.File][][]*source.Block{}
 		for _, id := range p.Broken(r.Units) {
 			switch u := p.Units[id]; {
 			case u.Kind > source.NameUnit || st.program().Declaration(u) == nil:
@@ -76,8 +77,10 @@ func (s *Session) ChangedSince(pkg *source.Package, test string) (places []sourc
 				places = append(places, st.program().Declaration(u).Place(&st.program().Declaration(u).Code))
 			default:
 				d := st.program().Declaration(u)
-				byLine, _ := d.File.BlocksByLine() // a file that cannot be read has no lines
-				for line, blocks := range byLine {
+				if lines[d.File] == nil {
+					lines[d.File], _ = d.File.BlocksByLine() // a file that cannot be read has no lines
+				}
+				for line, blocks := range lines[d.File] {
 					if slices.Contains(blocks, d.Block(u.Part)) {
 						places = append(places, source.Place{Path: d.File.Path, Line: line})
 					}

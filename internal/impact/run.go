@@ -75,7 +75,7 @@ func (s *Session) Run(ctx context.Context, reporter Reporter) Summary {
 	r.plainSlots, r.summary.Profiles = make(chan struct{}, s.Args.Parallel), map[string]coverage.Profile{}
 	var root string
 	r.scratch = sync.OnceValues(func() (_ string, err error) {
-		root, err = os.MkdirTemp(s.Tool.Env["GOTMPDIR"], "winnow")
+		root, err = s.Tool.Scratch()
 		return root, err
 	})
 	defer func() { _ = os.RemoveAll(root) }() // the system clears its temporary folder

@@ -144,7 +144,7 @@ func Run(ctx context.Context, o Options, st *store.Store) (_ *Report, err error)
 		s.Passed = len(slices.DeleteFunc(s.session.Choices(), func(c impact.Choice) bool { return c.Class != impact.Reusable }))
 		return s.Report, nil
 	}
-	if s.scratch, err = os.MkdirTemp(s.session.Tool.Env["GOTMPDIR"], "winnow"); err != nil {
+	if s.scratch, err = s.session.Tool.Scratch(); err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(s.scratch) }() // the system clears its temporary folder

@@ -3,7 +3,6 @@ package locate
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -141,7 +140,7 @@ type outcome struct {
 }
 
 // run runs some tests of a package, or else all that its binary has, for at most some time.
-func (l *laboratory) run(ctx context.Context, p *source.Package, only, skip []string, trial probe.Trial, limit time.Duration) (o outcome, err error) {
+func (l *laboratory) run(ctx context.Context, p *source.Package, only []string, trial probe.Trial, limit time.Duration) (o outcome, err error) {
 	r := <-l.rooms
 	defer func() { l.rooms <- r }()
 	own, err := probe.Prepare(l.binaries[p].Binary, r.dir, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true, Trial: &trial})
@@ -153,7 +152,7 @@ func (l *laboratory) run(ctx context.Context, p *source.Package, only, skip []st
 	defer cancel()
 	args := *l.args
 	args.Binary = append([]string{"-test.failfast"}, args.Binary...)
-	o.Result = runner.Job{Tool: l.session.Tool, Args: &args, Binary: own, Dir: p.Dir, Only: only, Skip: skip, Run: r.Run, MaxOutput: 16 << 10}.Execute(limited)
+	o.Result = runner.Job{Tool: l.session.Tool, Args: &args, Binary: own, Dir: p.Dir, Only: only, Run: r.Run, MaxOutput: 16 << 10}.Execute(limited)
 	if o.trace, _ = probe.Read(own); o.trace != nil { // nil says it
 		for _, w := range o.trace.Windows {
 			o.steps += w.Steps
@@ -163,9 +162,9 @@ func (l *laboratory) run(ctx context.Context, p *source.Package, only, skip []st
 }
 
 // try runs the same with a mutant, which counts as endless once it takes far more than the run without it.
-func (l *laboratory) try(ctx context.Context, c *change, p *source.Package, only, skip []string, without outcome) (outcome, error) {
+func (l *laboratory) try(ctx context.Context, c *change, p *source.Package, only []string, without outcome) (outcome, error) {
 	trial := probe.Trial{Package: packageID(c.pkg), Mutant: c.index, Steps: 10*without.steps + 1<<18, Patience: 2 * without.Elapsed}
-	return l.run(ctx, p, only, skip, trial, 3*without.Elapsed+300*time.Millisecond)
+	return l.run(ctx, p, only, trial, 3*without.Elapsed+300*time.Millisecond)
 }
 
 // each calls f for the changes in order, some at once, until the time is up.
@@ -192,7 +191,7 @@ func (s *search) mutate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		box, err := sandbox.Open(ctx, sandbox.Options{Roots: slices.Sorted(maps.Values(s.session.Tree.Modules())), Shared: dir, Memory: mutantMemory, Off: s.Unboxed})
+		box, err := sandbox.Open(ctx, sandbox.Options{Roots: s.session.Tree.ModuleDirs(), Shared: dir, Memory: mutantMemory, Off: s.Unboxed})
 		if err != nil {
 			return err
 		}
@@ -236,7 +235,7 @@ func (l *laboratory) mend(ctx context.Context, changes []*change) error {
 	}
 	plain, infected := map[*test]outcome{}, map[*test]map[probe.Site]bool{}
 	for _, t := range all {
-		o, err := l.run(ctx, t.pkg, []string{t.name}, nil, probe.Trial{Mutant: probe.Survey}, min(3*t.took+time.Second, l.Budget/3))
+		o, err := l.run(ctx, t.pkg, []string{t.name}, probe.Trial{Mutant: probe.Survey}, min(3*t.took+time.Second, l.Budget/3))
 		if err != nil {
 			return err
 		}
@@ -257,7 +256,7 @@ func (l *laboratory) mend(ctx context.Context, changes []*change) error {
 			if !plain[t].Failed || infected[t] != nil && !infected[t][probe.Site{File: packageID(c.pkg), Index: 2*c.index + 1}] {
 				continue
 			}
-			o, err := l.try(ctx, c, t.pkg, []string{t.name}, nil, plain[t])
+			o, err := l.try(ctx, c, t.pkg, []string{t.name}, plain[t])
 			if err != nil {
 				return err
 			} else if o.Failed || !slices.ContainsFunc(o.Events, func(e runner.Event) bool { return e.Test == t.name && e.Action == runner.Pass }) {
@@ -315,7 +314,7 @@ func (l *laboratory) confirm(ctx context.Context, menders []*change) error {
 					without.Elapsed += t.took + time.Millisecond
 				}
 			}
-			if o, err := l.try(ctx, c, p, only, nil, without); err != nil || o.Failed {
+			if o, err := l.try(ctx, c, p, only, without); err != nil || o.Failed {
 				return err
 			}
 		}

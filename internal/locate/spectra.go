@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 	"time"
@@ -61,23 +60,20 @@ func (s *search) listLines(packages []*source.Package) (map[uint64][]int, error)
 			if err = cmp.Or(errText, err); err != nil {
 				return nil, err
 			}
-			starts := []int{0}
-			for text := range bytes.Lines(text) {
-				starts = append(starts, starts[len(starts)-1]+len(text))
-			}
+			starts := source.LineStartsOf(text)
 			byProbe[f.ID] = slices.Repeat([]int{-1}, len(f.Probes)+len(statements))
 			for i, statement := range statements {
 				if statement.IsEnd(text) {
 					continue
 				}
-				number := sort.SearchInts(starts, statement.At.Start+1)
+				number, column := starts.Position(statement.At.Start)
 				at := source.Place{Path: f.Path, Line: number}
 				if s.byPlace[at] == nil {
 					if s.Lines++; s.lines == nil || s.lines[len(s.lines)-1].decl != f.Declarations[statement.Decl] {
 						s.Functions++
 					}
 					s.byPlace[at] = &line{at, len(s.lines), f.Declarations[statement.Decl], string(bytes.TrimSpace(text[starts[number-1]:starts[number]])), roaring.New()}
-					s.byPlace[at].Column, s.lines = statement.At.Start-starts[number-1]+1, append(s.lines, s.byPlace[at])
+					s.byPlace[at].Column, s.lines = column, append(s.lines, s.byPlace[at])
 				}
 				byProbe[f.ID][len(f.Probes)+i] = s.byPlace[at].id
 			}
@@ -90,12 +86,9 @@ func (s *search) listLines(packages []*source.Package) (map[uint64][]int, error)
 func (s *search) takeSpectra(ctx context.Context) error {
 	var packages []*source.Package
 	for _, p := range s.session.Tree.Targets {
-		switch {
-		case p.Incomplete:
-			return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
-		case !p.Local:
-			return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
-		case len(p.Tests()) > 0:
+		if err := p.CheckProbeable(); err != nil {
+			return err
+		} else if len(p.Tests()) > 0 {
 			packages = append(packages, p)
 		}
 	}

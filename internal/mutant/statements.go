@@ -7,6 +7,8 @@ import (
 	"go/types"
 	"slices"
 	"strconv"
+
+	"github.com/winnow/winnow/internal/source"
 )
 
 // condition forces the condition of an if, a for, or a case of a switch without a tag.
@@ -84,8 +86,8 @@ func (f *finder) deletion(n *node) {
 
 // clause empties a case.
 func (f *finder) clause(n *node) {
-	list := statementsOf(n.Node)
-	if !isClause(n.Node) || len(list) == 0 || n.tail || !f.predeclared(n.Pos(), "false") {
+	list, _ := source.StatementsOf(n.Node)
+	if !source.IsClause(n.Node) || len(list) == 0 || n.tail || !f.predeclared(n.Pos(), "false") {
 		return
 	}
 	body := f.busy(list)

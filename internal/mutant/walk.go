@@ -82,29 +82,14 @@ func (f *finder) read(typed source.TypedFile) {
 	})
 }
 
-// statementsOf returns the list that a block or a clause holds.
-func statementsOf(n ast.Node) []ast.Stmt {
-	switch n := n.(type) {
-	case *ast.BlockStmt:
-		return n.List
-	case *ast.CaseClause:
-		return n.Body
-	case *ast.CommClause:
-		return n.Body
-	}
-	return nil
-}
-
 func isLoop(n ast.Node) bool { return is[*ast.ForStmt](n) || is[*ast.RangeStmt](n) }
-
-func isClause(n ast.Node) bool { return is[*ast.CaseClause](n) || is[*ast.CommClause](n) }
 
 // enterStatement works out where control goes after a statement.
 func (n *node) enterStatement(s ast.Stmt, cursor *int) {
 	p := n.parent
 	n.statement = n
-	switch list := statementsOf(p.Node); {
-	case isClause(s):
+	switch list, _ := source.StatementsOf(p.Node); {
+	case source.IsClause(s):
 		n.tail, n.repeats = p.tail, p.repeats
 	case *cursor < len(list) && list[*cursor] == s:
 		*cursor++

@@ -3,7 +3,6 @@ package mutate
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,7 +50,7 @@ func (e *engine) newPool(ctx context.Context) (*pool, error) {
 	args := *e.session.Args
 	p := &pool{
 		workers: args.Parallel, processors: make(chan struct{}, args.Parallel), scratch: e.scratch, args: args,
-		options: sandbox.Options{Roots: slices.Sorted(maps.Values(e.session.Tree.Modules())), Memory: e.Memory, Off: e.Unboxed},
+		options: sandbox.Options{Roots: e.session.Tree.ModuleDirs(), Memory: e.Memory, Off: e.Unboxed},
 	}
 	if args.Parallel > 1 && e.Memory > 0 {
 		p.workers += min(max(int(memory.TotalMemory()/uint64(e.Memory))-args.Parallel, 0), maxWaiting)

@@ -207,7 +207,7 @@ func (e *engine) judgeAll(ctx context.Context) (err error) {
 	if len(e.pending()) == 0 {
 		return nil
 	}
-	if e.scratch, err = os.MkdirTemp(e.session.Tool.Env["GOTMPDIR"], "winnow"); err != nil {
+	if e.scratch, err = e.session.Tool.Scratch(); err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(e.scratch) }() // the system clears its temporary folder

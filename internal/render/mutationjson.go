@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"path/filepath"
 	"unicode/utf8"
@@ -110,9 +109,7 @@ func MutationJSON(w io.Writer, r *mutate.Report, dir, version string) error {
 			}
 		}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(doc)
+	return writeJSON(w, doc)
 }
 
 // placeMutant gives a mutant's place and replacement. The schema does not say whether columns count bytes,

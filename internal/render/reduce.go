@@ -2,7 +2,6 @@ package render
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -34,12 +33,6 @@ func (s Suite) list(tests []int) error {
 		fmt.Fprintln(out, strings.ReplaceAll(printable(name), "\n", " "))
 	}
 	return out.Flush()
-}
-
-func (s Suite) encode(value any) error {
-	encoder := json.NewEncoder(s.Out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 func (s Suite) cost(cost float64) string {
@@ -86,7 +79,7 @@ func (s Suite) Reduction(r *reduce.Reduction, asPattern, why bool) (err error) {
 		for _, d := range s.Drops(r) {
 			drops = append(drops, drop{s.Tests[d.Test].String(), s.names(d.By), d.Lost})
 		}
-		err = s.encode(struct {
+		err = writeJSON(s.Out, struct {
 			reduced
 			Unjudged int
 			Kept     []string
@@ -147,7 +140,7 @@ func (s Suite) Reductions(all []*reduce.Reduction) error {
 		sums = append(sums, s.sum(r))
 	}
 	if s.AsJSON {
-		return s.encode(sums)
+		return writeJSON(s.Out, sums)
 	}
 	table := newTable(s.Out)
 	fmt.Fprintf(table, "method\ttests\tcost\trequirements\t%ss lost\ttime\n", s.fault())
@@ -191,7 +184,7 @@ func (s Suite) Front(front []setcover.Point, failures int) error {
 		}
 	}
 	if s.AsJSON {
-		return s.encode(map[string]any{"Requirements": s.Elements, "Failures": failures, "Front": points})
+		return writeJSON(s.Out, map[string]any{"Requirements": s.Elements, "Failures": failures, "Front": points})
 	}
 	return table.Flush()
 }
@@ -217,7 +210,7 @@ func (s Suite) Order(method string, order []int) (err error) {
 	o := s.rate(method, order)
 	if s.AsJSON {
 		o.Tests = s.names(order)
-		err = s.encode(o)
+		err = writeJSON(s.Out, o)
 	} else {
 		err = s.list(order)
 	}
@@ -236,7 +229,7 @@ func (s Suite) Orders(orders [][]int) error {
 		all = append(all, s.rate(priority.Methods[i].Name, order))
 	}
 	if s.AsJSON {
-		return s.encode(all)
+		return writeJSON(s.Out, all)
 	}
 	table := newTable(s.Out)
 	fmt.Fprintln(table, "order\trate\tby cost\tAPFD\tby cost")

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -137,9 +136,7 @@ func (r Ranking) JSON(stepwise bool) error {
 		}
 		causes = append(causes, cause{c.Tests, suspects})
 	}
-	encoder := json.NewEncoder(r.Out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(map[string]any{"Causes": causes, "Passed": r.Passed, "Notes": append([]string{}, r.Notes...)})
+	return writeJSON(r.Out, map[string]any{"Causes": causes, "Passed": r.Passed, "Notes": append([]string{}, r.Notes...)})
 }
 
 // Summary gives the notes and the totals.

@@ -55,7 +55,7 @@ func (f *faulty) add(path string, stretches []git.Stretch) error {
 			mark(line(at))
 		}
 		for _, node := range around {
-			list, isList := statementsOf(node)
+			list, isList := source.StatementsOf(node)
 			next, _ := slices.BinarySearchFunc(list, at, func(s ast.Stmt, at token.Pos) int { return int(s.Pos() - at) })
 			if _, isStatement := node.(ast.Stmt); isStatement && !isList && (!isGap || node.Pos() < at) {
 				mark(line(node.Pos()))
@@ -82,18 +82,6 @@ func (f *faulty) add(path string, stretches []git.Stretch) error {
 		}
 	}
 	return nil
-}
-
-func statementsOf(node ast.Node) ([]ast.Stmt, bool) {
-	switch node := node.(type) {
-	case *ast.BlockStmt:
-		return node.List, true
-	case *ast.CaseClause:
-		return node.Body, true
-	case *ast.CommClause:
-		return node.Body, true
-	}
-	return nil, false
 }
 
 // A Standing is the place that a ranking gives a fault, from one. With ties it is the mean over their orders.

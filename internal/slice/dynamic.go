@@ -44,7 +44,7 @@ func (a *analysis) withTests(linking []*source.Package, patterns []string) ([]*s
 var denial = regexp.MustCompile(`read-only file system|permission denied|operation not permitted|network is unreachable|connection refused|no such host`)
 
 func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
-	dir, err := os.MkdirTemp(a.tree.Tool.Env["GOTMPDIR"], "winnow")
+	dir, err := a.tree.Tool.Scratch()
 	if err != nil {
 		return err
 	}

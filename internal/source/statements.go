@@ -153,3 +153,25 @@ func (l *statementLister) inside(path digest.Sum, s ast.Stmt) {
 	}
 	ast.Inspect(s, visit)
 }
+
+// StatementsOf returns the list that a block or a clause holds, and whether the node is one of those.
+func StatementsOf(n ast.Node) ([]ast.Stmt, bool) {
+	switch n := n.(type) {
+	case *ast.BlockStmt:
+		return n.List, true
+	case *ast.CaseClause:
+		return n.Body, true
+	case *ast.CommClause:
+		return n.Body, true
+	}
+	return nil, false
+}
+
+// IsClause reports whether the node is a case of a switch or a select.
+func IsClause(n ast.Node) bool {
+	switch n.(type) {
+	case *ast.CaseClause, *ast.CommClause:
+		return true
+	}
+	return false
+}

@@ -90,6 +90,11 @@ func (t *Tree) Modules() map[string]string {
 	return modules
 }
 
+// ModuleDirs returns the folders of the local modules, sorted.
+func (t *Tree) ModuleDirs() []string {
+	return slices.Sorted(maps.Values(t.Modules()))
+}
+
 func (p *Package) hashOwn() {
 	if p.folder == nil {
 		p.own = new(digest.Builder).Strings(p.ImportPath).Sums(p.tree.listing.Cached[p.Dir]).Sum()
@@ -204,6 +209,17 @@ func (p *Package) Unchanged() error {
 	if embeds, _ := embedded(p.Dir, p.EmbedPatterns, p.TestEmbedPatterns, p.XTestEmbedPatterns); !maps.Equal(p.embeds, embeds) ||
 		listFolder(p.Dir).stamp != p.folder.stamp {
 		return fmt.Errorf("%s changed while winnow was reading it", p.Dir)
+	}
+	return nil
+}
+
+// CheckProbeable says why a package cannot be given probes, if it cannot.
+func (p *Package) CheckProbeable() error {
+	switch {
+	case p.Incomplete:
+		return fmt.Errorf("%s does not load; go vet says why", p.ImportPath)
+	case !p.Local:
+		return fmt.Errorf("%s is not in a module that winnow can instrument", p.ImportPath)
 	}
 	return nil
 }

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -49,7 +47,7 @@ func NewRecorder(ctx context.Context, tree *source.Tree, args *gotool.Args, dir 
 	if err := errors.Join(os.Mkdir(shared, 0o700), makePipe(filepath.Join(shared, "trace"))); err != nil {
 		return nil, err
 	}
-	r.box, err = sandbox.Open(ctx, sandbox.Options{Roots: slices.Sorted(maps.Values(tree.Modules())), Shared: shared, Off: limits.Unboxed})
+	r.box, err = sandbox.Open(ctx, sandbox.Options{Roots: tree.ModuleDirs(), Shared: shared, Off: limits.Unboxed})
 	return r, err
 }
 

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -175,7 +174,7 @@ func (l *loop) matters(path string) bool { return l.reads == nil || l.isSource(p
 // follow watches the other modules that a session builds from.
 func (l *loop) follow(session *impact.Session) error {
 	var errs []error
-	for _, dir := range slices.Sorted(maps.Values(session.Tree.Modules())) {
+	for _, dir := range session.Tree.ModuleDirs() {
 		errs = append(errs, l.add(dir))
 	}
 	if work := session.Tool.Env["GOWORK"]; work != "" && work != "off" {

@@ -1,0 +1,13 @@
+package render
+
+import (
+	"encoding/json"
+	"io"
+)
+
+// writeJSON writes a value on one line, and leaves the <, > and & of Go code readable.
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
