@@ -59,9 +59,22 @@ type Site struct {
 // A Watch tells the guest when a variable needs looking at.
 type Watch struct {
 	Variable Site
-	Always   bool
-	Probes   []Site // otherwise, after any of these fired
+	When     When
+	Probes   []Site // those whose code names it
 }
+
+// When says after which tests the guest compares a variable.
+type When int
+
+// The guest has the same numbers.
+const (
+	WhenNamed When = iota
+	Always         // a library can reach it, so no probe says when it is used
+	// WhileClear is WhenNamed until part of the value is out of sight. A library's registry or client often
+	// is, and to count that as a change would tie together all the tests that use the library.
+	WhileClear
+	Never
+)
 
 // A Plan is what the guest needs to know before the first test.
 type Plan struct {
@@ -125,7 +138,7 @@ func (p Plan) encode() []byte {
 	number(len(p.Watches))
 	for _, w := range p.Watches {
 		site(w.Variable)
-		flag(w.Always)
+		number(int(w.When))
 		number(len(w.Probes))
 		for _, probe := range w.Probes {
 			site(probe)

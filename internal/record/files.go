@@ -83,7 +83,7 @@ func (o *observer) chargeFile(r root, name, path string, uses []use) {
 	}
 	if o.steady(path, uses) && (uses[0].Exists || !slices.ContainsFunc(uses, o.mayLeaveFile)) {
 		for _, u := range uses {
-			if u.Exists && u.Kind == probe.Stat && slices.ContainsFunc(u.owners, func(t *owner) bool { return o.did(t, source.FileTimes) }) {
+			if u.Exists && slices.ContainsFunc(u.owners, func(t *owner) bool { return o.did(t, source.FileTimes) }) {
 				u.runAlways("it looks at when " + name + " was modified")
 			}
 			if o.depend(u, units[u.Kind]...); !u.Exists {

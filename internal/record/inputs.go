@@ -34,6 +34,7 @@ const (
 	settingTimeout    = "-timeout"
 	settingProcessors = "the number of processors"
 	settingUser       = "the user"
+	settingRoot       = "whether the user is root"
 )
 
 // Inputs gives the present hash of what tests read from outside. It is safe for concurrent use.
@@ -120,6 +121,8 @@ func (in *Inputs) hash(u source.Unit) digest.Sum {
 		return digest.Sum(runtime.NumCPU())
 	case u.Name == settingUser:
 		return digest.Sum(os.Geteuid() + 1)
+	case u.Name == settingRoot && os.Geteuid() == 0:
+		return 1
 	}
 	return 0
 }
@@ -179,7 +182,7 @@ func hashFile(path string, kind source.UnitKind) digest.Sum {
 	case err != nil:
 		return b.Strings("unreadable").Sum()
 	}
-	b.Int(int(info.Mode() & (fs.ModeType | 0o700)))
+	b.Int(int(info.Mode()))
 	switch {
 	case info.Mode().IsRegular() && content:
 		sum, _ := digest.File(path) // zero if it may not be read

@@ -59,9 +59,19 @@ func (p *Probes) Watches() []probe.Watch {
 		})
 	}
 	var watches []probe.Watch
+	watched := map[string]bool{}
 	for _, f := range p.files {
 		for i, v := range f.variables {
-			watches = append(watches, probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Always: v.Import != "" || p.entrusted[v.Keys[0]] != nil, Probes: users[v.Keys[0]]})
+			w := probe.Watch{Variable: probe.Site{File: f.ID, Index: i}, Probes: users[v.Named]}
+			switch {
+			case v.Named == "" || p.entrusted[v.Named] != nil:
+				w.When = probe.Always
+			case watched[v.Named]:
+				w.When, w.Probes = probe.Never, nil // another file names it too
+			case v.Import != "":
+				w.When, watched[v.Named] = probe.WhileClear, true
+			}
+			watches = append(watches, w)
 		}
 	}
 	return watches

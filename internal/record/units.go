@@ -244,6 +244,7 @@ var impliedInputs = []struct {
 	{source.Deadline, SettingUnit, settingTimeout},
 	{source.Processors, SettingUnit, settingProcessors},
 	{source.Identity, SettingUnit, settingUser},
+	{source.WritesFiles, SettingUnit, settingRoot}, // whom no mode stops
 }
 
 var impliedReads = map[source.Effect][]string{

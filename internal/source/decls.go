@@ -198,7 +198,7 @@ func (s *summarizer) variable(header *piece, spec *ast.ValueSpec) {
 			header.traits = before // (*T)(nil)
 		}
 	}
-	if name, ok := spec.Type.(*ast.Ident); ok && basicType.MatchString(name.Name) ||
+	if name, ok := spec.Type.(*ast.Ident); ok && basicType.MatchString(name.Name) && (name.Name != "error" || len(spec.Values) == 0) ||
 		len(spec.Values) > 0 && !slices.ContainsFunc(spec.Values, func(e ast.Expr) bool { return !s.isInert(e) }) {
 		header.traits |= inert
 	}

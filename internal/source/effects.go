@@ -44,14 +44,12 @@ func LibraryKey(path string) string { return "the state of " + path }
 type libraryName struct {
 	effects Effect
 	reads   []string
-	changes string
+	changes []string
 }
 
 func (f *Facts) add(n libraryName, spelling string) {
 	f.Effects |= n.effects
-	if f.Reads = append(f.Reads, n.reads...); n.changes != "" {
-		f.Reads, f.Changes = append(f.Reads, n.changes), append(f.Changes, n.changes)
-	}
+	f.Reads, f.Changes = append(append(f.Reads, n.reads...), n.changes...), append(f.Changes, n.changes...)
 	if n.effects&Unobserved != 0 {
 		f.Unseen = spelling
 	}
@@ -79,6 +77,7 @@ var standardEffects = map[string]map[Effect]string{
 	"image":             {changesState: "RegisterFormat"},
 	"archive/zip":       {changesState: "Register*"},
 	"context":           {Schedules: "AfterFunc"},
+	"io/fs":             {Unobserved: "ReadLink"},
 	"io/ioutil":         {MakesTemp: "Temp*", WritesFiles: "WriteFile"},
 	"log":               {Positions | TagsLogs: "Lshortfile Llongfile"},
 	"log/slog":          {changesState: "Set*", Positions | TagsLogs: "HandlerOptions Source* Record"},
@@ -127,8 +126,20 @@ var watchedStandard = []struct{ path, names, address string }{
 	{"net/http", "DefaultClient", "&%s.DefaultClient"},
 }
 
+func isWatched(path, name string) bool {
+	for _, w := range watchedStandard {
+		if path == w.path && Matches(w.names, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // methodEffects go by a method's name alone, since its receiver's type is unknown.
-var methodEffects = map[string]Effect{"Environ": Environ, "Deadline": Deadline, "ModTime": FileTimes, "TempDir": MakesTemp}
+var methodEffects = map[string]Effect{
+	"Environ": Environ, "Deadline": Deadline, "ModTime": FileTimes, "TempDir": MakesTemp,
+	"Readlink": Unobserved, "ReadLink": Unobserved, "Symlink": Unobserved,
+}
 
 // readsStandard lists the standard packages whose behaviour depends on another's state.
 var readsStandard = map[string][]string{
@@ -162,7 +173,7 @@ func standardName(path, name string) libraryName {
 		}
 	}
 	if n.effects&changesState != 0 {
-		n.effects, n.changes = n.effects&^changesState, LibraryKey(path)
+		n.effects, n.changes = n.effects&^changesState, []string{LibraryKey(path)}
 	}
 	if !slices.Contains(pureStandard, path) {
 		n.effects |= Impure
@@ -176,12 +187,12 @@ func standardName(path, name string) libraryName {
 
 func (p *Program) libraryName(pkg *Package, name string, use Use) libraryName {
 	if !pkg.Standard && !isSystemLibrary(pkg.ImportPath) {
-		return pkg.facts().name(name, use)
+		return pkg.libraryName(name, use)
 	}
 	n := standardName(pkg.ImportPath, name)
 	switch {
 	case pkg.ImportPath == "math/rand" && use&useCall != 0 && !strings.HasPrefix(name, "New") && p.seedsRandom():
-		n.changes = LibraryKey("math/rand") // once seeded, each number drawn decides the next
+		n.changes = []string{LibraryKey("math/rand")} // once seeded, each number drawn decides the next
 	case pkg.ImportPath == "database/sql" && slices.ContainsFunc(p.Linked(), isCLibrary):
 		n.effects |= Unobserved // the driver may be that library
 	}

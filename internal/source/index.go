@@ -84,22 +84,30 @@ type Variable struct {
 	Address string   // an expression for a pointer to it
 	Keys    []string // the shared state that changes with it
 	Import  string   // the name of its library's import, if it is not the file's own
+	// Named is its [VariableKey], if only code that names it can change it, or so it must be taken.
+	// Otherwise it is compared after every test.
+	Named string
 }
 
-// Variables lists those that the file declares, then those of libraries that it assigns to.
+// Variables lists those that the file declares, then those of libraries that it could change.
 func (f *File) Variables() []Variable {
 	var list []Variable
 	for _, d := range f.Decls {
 		for _, name := range d.Names {
 			if d.Kind == Var && name != "_" {
-				list = append(list, Variable{Address: "&" + name, Keys: []string{VariableKey(f.Scope, name)}})
+				list = append(list, Variable{Address: "&" + name, Keys: []string{VariableKey(f.Scope, name)}, Named: VariableKey(f.Scope, name)})
 			}
 		}
 	}
 	for _, ref := range f.Shared {
 		if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local {
-			keys := []string{LibraryKey(owner.ImportPath), LibraryVariables}
+			keys := []string{owner.stateKey(), LibraryVariables}
 			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
+		}
+	}
+	for _, ref := range f.Refs {
+		if key := f.lentVariable(ref); key != "" && !slices.Contains(f.Shared, ref) {
+			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: []string{f.Package.tree.packages[f.imports[ref.Qualifier]].stateKey()}, Import: ref.Qualifier, Named: key})
 		}
 	}
 	for _, w := range watchedStandard {
@@ -109,6 +117,14 @@ func (f *File) Variables() []Variable {
 		}
 	}
 	return list
+}
+
+// lentVariable returns the key of a variable of a library outside the standard one, if a name is one that could be changed through an alias.
+func (f *File) lentVariable(ref Ref) string {
+	if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local && !owner.Standard && !isSystemLibrary(owner.ImportPath) && owner.exportsState(ref.Name) {
+		return VariableKey(owner.ImportPath, ref.Name)
+	}
+	return ""
 }
 
 // NameOf returns the name by which the file knows an import.

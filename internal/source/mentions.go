@@ -3,7 +3,7 @@ package source
 import "slices"
 
 // ChangesLibrary reports whether using a name of a standard package changes what that package keeps.
-func ChangesLibrary(path, name string) bool { return standardName(path, name).changes != "" }
+func ChangesLibrary(path, name string) bool { return standardName(path, name).changes != nil }
 
 // Mentions follows a name of a package through the declarations that spell each other's names, in packages outside
 // the standard library. It returns the first thing that find says of a standard name, or of C, that it comes to.

@@ -54,6 +54,7 @@ type Facts struct {
 	Unseen  string // if Effects has Unobserved, the name that is to blame
 
 	invokes bool // it calls something that is neither a builtin nor a conversion
+	lends   bool // it calls a method of a variable, which may take its address
 }
 
 // Program returns a fresh view of the package's test binary.
@@ -199,13 +200,13 @@ func (p *Program) resolve(facts *Facts, f *File, ref Ref, use Use) {
 		}
 		if use&useCall != 0 {
 			facts.Methods = append(facts.Methods, ref.Name)
-			facts.Effects |= methodEffects[ref.Name]
+			facts.add(libraryName{effects: methodEffects[ref.Name]}, "a method named "+ref.Name)
 		}
 	case ref.Qualifier == exemplified:
 		facts.Symbols = append(facts.Symbols, p.symbol(f.Package.ImportPath, ref.Name), p.symbol(f.Scope, ref.Name))
 	case path == "C":
 		p.resolveName(facts, f.Scope, nativeName, use&^useAssign)
-		facts.add(libraryName{effects: Unobserved | Impure, changes: "state in C"}, "C."+ref.Name)
+		facts.add(libraryName{effects: Unobserved | Impure, changes: []string{"state in C"}}, "C."+ref.Name)
 	case path != "":
 		p.resolveName(facts, path, ref.Name, use)
 	default:
@@ -228,13 +229,11 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 		pkg := p.Target.tree.packages[scope]
 		facts.invokes = facts.invokes || use&useCall != 0
 		facts.add(p.libraryName(pkg, name, use), pkg.Name+"."+name)
-		if use&useAssign != 0 {
-			facts.Writes = append(facts.Writes, LibraryKey(scope), LibraryVariables)
+		if use&(useAssign|useAddress) != 0 {
+			facts.Writes = append(facts.Writes, pkg.stateKey(), LibraryVariables)
 		}
-		for _, w := range watchedStandard {
-			if scope == w.path && Matches(w.names, name) {
-				facts.Watched = append(facts.Watched, LibraryKey(scope))
-			}
+		if isWatched(scope, name) {
+			facts.Watched = append(facts.Watched, LibraryKey(scope))
 		}
 		return
 	}
@@ -249,9 +248,10 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 					continue
 				}
 				key := VariableKey(scope, declared)
-				if facts.Reads = append(facts.Reads, key); d.Traits&inert == 0 {
+				if facts.Reads = append(facts.Reads, key); d.Traits&inert == 0 || use&useAddress != 0 {
 					facts.Mutable = append(facts.Mutable, key)
 				}
+				facts.lends = facts.lends || use&useMethod != 0
 				if use&useAssign != 0 || use&useMutate != 0 && (d.Traits&inert == 0 || use&useMethod == 0) {
 					facts.Writes = append(facts.Writes, key)
 				}
@@ -287,11 +287,13 @@ func (p *Program) Closure(roots []*Symbol, visit func(*Symbol) []*Symbol) {
 	}
 }
 
-// VariableUses calls use for each block of a file and each local variable that the block names.
+// VariableUses calls use for each block of a file and each watched variable that the block names.
 func (p *Program) VariableUses(f *File, use func(key string, b *Block)) {
 	keys := make([][]string, len(f.Refs))
 	for i, ref := range f.Refs {
-		if ref.Qualifier != member && !p.isLibrary(f.imports[ref.Qualifier]) {
+		if key := f.lentVariable(ref); key != "" {
+			keys[i] = []string{key}
+		} else if ref.Qualifier != member && !p.isLibrary(f.imports[ref.Qualifier]) {
 			var facts Facts
 			p.resolve(&facts, f, ref, 0)
 			keys[i] = facts.Reads

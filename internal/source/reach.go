@@ -14,8 +14,9 @@ type Set map[*Declaration]bool
 // unless someone else leaves it in shared state.
 func (p *Program) Reach(roots ...*Declaration) Set { return spread(roots, p.named) }
 
-func spread(roots []*Declaration, next func(*Declaration) []*Declaration) Set {
-	reached := Set{}
+// spread returns the roots and all that next leads to. It asks about each once.
+func spread[T comparable](roots []T, next func(T) []T) map[T]bool {
+	reached := map[T]bool{}
 	for pending := slices.Clone(roots); len(pending) > 0; {
 		d := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; !reached[d] {

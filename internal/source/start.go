@@ -107,7 +107,7 @@ func (p *Program) isPure(variable *Declaration) bool {
 				// A variable that is only declared here does nothing; one that holds a function might.
 				if d.Kind >= Method || d == variable || code != &d.Code {
 					variable.startWrites = append(variable.startWrites, facts.Writes...)
-					variable.pure = variable.pure && facts.Effects&(Impure|Spawns) == 0 && len(facts.Writes)+len(facts.Mutable) == 0 && !p.callsVariable(facts)
+					variable.pure = variable.pure && facts.Effects&(Impure|Spawns) == 0 && len(facts.Writes)+len(facts.Mutable) == 0 && !facts.lends && !p.callsVariable(facts)
 				}
 			}
 		}

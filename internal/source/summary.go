@@ -17,7 +17,7 @@ package source
 import "github.com/winnow/winnow/internal/digest"
 
 // Revision changes whenever the same source would give other units, hashes or dependencies.
-const Revision = "1"
+const Revision = "2"
 
 // A Summary is all that winnow needs to know of one Go file. It depends on nothing but the file's bytes.
 type Summary struct {
@@ -37,7 +37,7 @@ type Summary struct {
 
 	Turns   []int  // where a statement is run by each call of a function and each turn of a loop
 	Verbose []Span // calls of testing.Verbose
-	Shared  []Ref  // variables of other packages that the file assigns to
+	Shared  []Ref  // variables of other packages that the file assigns to, or takes the address of
 }
 
 // A Span is a range of byte offsets.
@@ -66,11 +66,12 @@ const member = "."
 type Use uint32
 
 const (
-	useCall   Use = 1 << iota // it is called
-	useAssign                 // it, or a part of it, is assigned to
-	useMutate                 // its address is taken, or a method that sounds like a change is called on it
-	useMethod                 // some method is called on it
-	useBits   = iota
+	useCall    Use = 1 << iota // it is called
+	useAssign                  // it, or a part of it, is assigned to
+	useMutate                  // its address is passed on, or a method that sounds like a change is called on it
+	useMethod                  // some method is called on it
+	useAddress                 // its address is taken
+	useBits    = iota
 )
 
 // Ref is the index of the name.

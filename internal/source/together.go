@@ -96,14 +96,7 @@ func FirstError(packages []*Typed) error {
 }
 
 func leadsTo(imports map[*Package][]*Package, from []*Package, goal *Package) bool {
-	seen := map[*Package]bool{}
-	for pending := slices.Clone(from); len(pending) > 0 && !seen[goal]; {
-		p := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; !seen[p] {
-			seen[p], pending = true, append(pending, imports[p]...)
-		}
-	}
-	return seen[goal]
+	return spread(from, func(p *Package) []*Package { return imports[p] })[goal]
 }
 
 type importFunc func(string) (*types.Package, error)

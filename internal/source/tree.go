@@ -41,10 +41,14 @@ type Package struct {
 	own, ownTests digest.Sum // this package's files
 	deep          digest.Sum // own, and the same of all that it imports
 
-	// Read on first use. The indexes are for local packages, the facts for libraries.
+	// Read on first use. The indexes are for local packages; the facts, outline and effects for libraries.
 	plain, internal, external func() (*Index, error)
 	facts                     func() *libraryFacts
+	outline                   func() *outline
+	textEffects               func() Effect
 	foundation                func() (digest.Sum, error)
+
+	changes sync.Map // by the name of a library's function
 }
 
 // Load lists the packages that args names. The go command's remarks go to stderr.
@@ -60,6 +64,8 @@ func Load(ctx context.Context, tool *gotool.Tool, args *gotool.Args, st *store.S
 		p.internal = sync.OnceValues(p.readInternal)
 		p.external = sync.OnceValues(p.readExternal)
 		p.facts = sync.OnceValue(p.readFacts)
+		p.outline = sync.OnceValue(p.readOutline)
+		p.textEffects = sync.OnceValue(p.readEffects)
 		p.foundation = sync.OnceValues(p.readFoundation)
 		if t.packages[p.ImportPath] = p; !p.DepOnly {
 			t.Targets = append(t.Targets, p)

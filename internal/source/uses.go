@@ -76,6 +76,8 @@ func (s *summarizer) visit(p *piece, node ast.Node) bool {
 	case *ast.UnaryExpr:
 		if n.Op == token.ARROW {
 			p.traits |= callsMethod | mayPanic
+		} else if n.Op == token.AND {
+			s.share(p, n.X, useAddress)
 		}
 	case *ast.BinaryExpr:
 		if canFail(n.Op) {
@@ -163,7 +165,12 @@ func (s *summarizer) assign(p *piece, target ast.Expr) {
 	if _, direct := target.(*ast.Ident); !direct {
 		p.traits |= stores
 	}
-	if ref, ok := s.mark(p, target, useAssign); ok && ref.Qualifier != "" && ast.IsExported(ref.Name) && !slices.Contains(s.Shared, ref) {
+	s.share(p, target, useAssign)
+}
+
+// share is mark for a use that only a variable can have. If that is another package's, the probes must watch it.
+func (s *summarizer) share(p *piece, e ast.Expr, how Use) {
+	if ref, ok := s.mark(p, e, how); ok && ref.Qualifier != "" && ast.IsExported(ref.Name) && !slices.Contains(s.Shared, ref) {
 		s.Shared = append(s.Shared, ref)
 	}
 }

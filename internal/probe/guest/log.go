@@ -139,9 +139,8 @@ func readPlan() {
 		if owner != nil {
 			v = &owner.variables[index]
 		}
-		always := next() == 1
-		if v != nil {
-			v.always = always
+		if when := next(); v != nil {
+			v.when = when
 		}
 		for range next() {
 			if user, probe := byID[next()], next(); user != nil && v != nil {

@@ -13,13 +13,20 @@ import (
 // A variable is a package-level variable whose value is compared between tests.
 type variable struct {
 	pointer any
-	always  bool // a library can reach it, so no probe says when it is used
+	when    uint64
 	touched bool // code that names it ran since it was last hashed
 
 	initial, last uint64
 	opaque        bool
 	spent         int // steps of hashing, over all windows
 }
+
+// When a variable is compared, if not just when it was touched. See probe.When.
+const (
+	always     = 1
+	whileClear = 2
+	never      = 3
+)
 
 // How a value differs from what the previous test left.
 const (
@@ -42,7 +49,7 @@ func inspectVariables() {
 	spread := begun == 0
 	for f := files; f != nil && begun > 0; f = f.next {
 		for i := range f.variables {
-			if v := &f.variables[i]; (v.touched || v.always) && v.inspect(f, i) {
+			if v := &f.variables[i]; (v.touched || v.when == always) && v.inspect(f, i) {
 				spread = spread || v.touched || !v.opaque
 			}
 		}
@@ -50,7 +57,7 @@ func inspectVariables() {
 	for f := files; f != nil; f = f.next {
 		for i := range f.variables {
 			v := &f.variables[i]
-			if spread && (begun == 0 || !v.touched && !v.always && !v.opaque) {
+			if spread && (begun == 0 || !v.touched && v.when != always && !v.opaque) {
 				v.inspect(f, i)
 			}
 			v.touched = false
@@ -60,9 +67,15 @@ func inspectVariables() {
 
 // inspect hashes a variable, and reports whether it may have changed.
 func (v *variable) inspect(f *file, index int) bool {
+	if v.when == never {
+		return false
+	}
 	sum, steps, opaque := hashValue(v.pointer, stepsAtFirst+begun*stepsPerTest-v.spent)
 	v.spent += steps
-	if opaque && v.spent >= stepsAtFirst {
+	if opaque && v.when == whileClear {
+		v.when = never
+		return false
+	} else if opaque && v.spent >= stepsAtFirst {
 		v.spent = 1 << 30
 	}
 	before, wasOpaque := v.last, v.opaque

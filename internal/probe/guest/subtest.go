@@ -97,7 +97,7 @@ func fingerprint(shared []any) (sum uint64, clean bool) {
 	}
 	for f := files; f != nil; f = f.next {
 		for i := range f.variables {
-			if v := &f.variables[i]; v.touched || v.always {
+			if v := &f.variables[i]; v.touched && v.when != never || v.when == always {
 				if now, _, opaque := hashValue(v.pointer, limit); opaque || now != v.last {
 					return 0, false
 				}
