@@ -262,14 +262,11 @@ func (c *catalog) addObject(object types.Object, own bool) {
 		if object.Name() == "main" || c.forbidden(object) != "" {
 			return
 		}
-		instances := c.instantiate(object.Type(), object.Signature().TypeParams())
-		if instances == nil {
+		if instance, args := instantiate(object.Type(), object.Signature().TypeParams()); instance == nil {
 			c.note(&o, "no simple type meets its constraints")
-		}
-		for _, instance := range instances {
-			o := o
-			o.typeArgs, o.spelled = instance.args, !isInferred(object.Signature())
-			c.add(&o, nil, instance.Type.(*types.Signature))
+		} else {
+			o.typeArgs, o.spelled = args, !isInferred(object.Signature())
+			c.add(&o, nil, instance.(*types.Signature))
 		}
 	case *types.Var:
 		if o.form, o.own = variable, false; object.Exported() && c.forbidden(object) == "" {
@@ -283,9 +280,9 @@ func (c *catalog) addObject(object types.Object, own bool) {
 			if contract, ok := named.Underlying().(*types.Interface); ok && !contract.IsMethodSet() {
 				return
 			}
-			for _, instance := range c.instantiate(named, named.TypeParams()) {
-				if c.typeOf(instance.Type); !types.IsInterface(named) && (named.NumMethods() > 0 || isStruct(named)) {
-					c.typeOf(types.NewPointer(instance.Type))
+			if instance, _ := instantiate(named, named.TypeParams()); instance != nil {
+				if c.typeOf(instance); !types.IsInterface(named) && (named.NumMethods() > 0 || isStruct(named)) {
+					c.typeOf(types.NewPointer(instance))
 				}
 			}
 		}

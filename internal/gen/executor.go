@@ -37,20 +37,20 @@ type executor struct {
 	in    *gob.Decoder
 	stop  func()
 	wait  time.Duration // for one run
-	words tail
+	words head
 	err   error // once set, every sequence dies
 }
 
-// A tail keeps the start of what a process prints.
-type tail struct {
+// A head keeps the start of what a process prints, which is where a crash gives its cause.
+type head struct {
 	sync.Mutex
 	text []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
-	t.Lock()
-	defer t.Unlock()
-	t.text = append(t.text, p[:min(len(p), 4<<10-len(t.text))]...)
+func (h *head) Write(p []byte) (int, error) {
+	h.Lock()
+	defer h.Unlock()
+	h.text = append(h.text, p[:min(len(p), 4<<10-len(h.text))]...)
 	return len(p), nil
 }
 

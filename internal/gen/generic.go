@@ -5,20 +5,15 @@ import (
 	"slices"
 )
 
-// An instance is a type or a signature with no type parameters left.
-type instance struct {
-	types.Type
-	args []types.Type
-}
-
 var simple = []types.Type{types.Typ[types.Int], types.Typ[types.String], types.Typ[types.Float64], types.Typ[types.Uint], types.Typ[types.Bool], errorType}
 
 // instantiate gives each type parameter the first simple type that suits it, or else what its constraint spells out.
-func (c *catalog) instantiate(t types.Type, params *types.TypeParamList) []instance {
+// The instance is nil if that fails.
+func instantiate(t types.Type, params *types.TypeParamList) (instance types.Type, args []types.Type) {
 	if params.Len() == 0 {
-		return []instance{{Type: t}}
+		return t, nil
 	}
-	args := make([]types.Type, params.Len())
+	args = make([]types.Type, params.Len())
 	for range params.Len() {
 		for i := range args {
 			contract := params.At(i).Constraint().Underlying().(*types.Interface)
@@ -33,13 +28,13 @@ func (c *catalog) instantiate(t types.Type, params *types.TypeParamList) []insta
 		}
 	}
 	if slices.Contains(args, nil) {
-		return nil
+		return nil, nil
 	}
-	done, err := types.Instantiate(nil, t, args, true)
+	instance, err := types.Instantiate(nil, t, args, true)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
-	return []instance{{done, args}}
+	return instance, args
 }
 
 // coreOf returns the one type that a constraint such as ~[]E names.

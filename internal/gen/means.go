@@ -90,8 +90,8 @@ func (c *catalog) addUsual() {
 	for _, name := range names {
 		switch object := c.lookUp(name).(type) {
 		case *types.Func:
-			if instances := c.instantiate(object.Type(), object.Signature().TypeParams()); instances != nil && object.Name() != "Collect" &&
-				!c.has(object) && c.isWanted(instances[0].Type.(*types.Signature).Results().At(0).Type(), source.Matches("bytes.New* bufio.*", name)) {
+			if instance, _ := instantiate(object.Type(), object.Signature().TypeParams()); instance != nil && object.Name() != "Collect" &&
+				!c.has(object) && c.isWanted(instance.(*types.Signature).Results().At(0).Type(), source.Matches("bytes.New* bufio.*", name)) {
 				c.addObject(object, false)
 			}
 		case *types.Var:

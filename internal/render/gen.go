@@ -21,7 +21,7 @@ func Generated(w io.Writer, r *gen.Report, dir string) {
 	case r.Err == nil:
 		fmt.Fprintf(w, "%s: nothing to add\n", r.Package)
 	}
-	if r.Before != nil || r.After != nil {
+	if r.After != nil {
 		statements := func(s *gen.Score) string { return fmt.Sprintf("%.1f%%", s.Statements) }
 		mutants := func(s *gen.Score) string {
 			if s.Judged == 0 && s.Unjudged > 0 {
@@ -40,9 +40,7 @@ func Generated(w io.Writer, r *gen.Report, dir string) {
 			}
 			return strings.Join(parts, " → ")
 		}
-		if r.After != nil {
-			fmt.Fprintf(w, "%sstatements %s, mutants killed %s\n", indent, change(statements), change(mutants))
-		}
+		fmt.Fprintf(w, "%sstatements %s, mutants killed %s\n", indent, change(statements), change(mutants))
 	}
 	if r.Differences > 0 {
 		fmt.Fprintf(w, "%sthe older version fails %s\n", indent, Count(r.Differences, "case"))
