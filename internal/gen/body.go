@@ -72,8 +72,7 @@ func (c *catalog) newTests(chosen []*candidate) (tests []*test) {
 			failed := slices.ContainsFunc(seen, func(v guest.Value) bool { return v.Kind == guest.Failure })
 			for k, v := range seen {
 				slot := one.steps[i].Slot(k)
-				isUsed := slices.ContainsFunc(one.steps[i:], func(step guest.Step) bool { return uses(step.Args, func(used guest.Slot) bool { return used == slot }) })
-				t.checked[slot] = slices.Contains(statable, slot) && (c.resultsOf(one.steps[i])[k].Type == errorType || i >= t.subject && !failed && (v.Kind != guest.Opaque || !isUsed))
+				t.checked[slot] = slices.Contains(statable, slot) && (c.resultsOf(one.steps[i])[k].Type == errorType || i >= t.subject && !failed && (v.Kind != guest.Opaque || !one.steps[i:].needs(slot)))
 			}
 		}
 		for _, goal := range slices.Sorted(maps.Keys(one.goals)) {

@@ -14,6 +14,7 @@ type code struct {
 	*source.Typed
 	linked  map[string]*source.Package
 	reasons map[types.Object]string
+	setUp   map[*types.Var]bool // fields that some code gives a value
 
 	declarations []*declaration
 	byObject     map[types.Object]*declaration
@@ -35,7 +36,7 @@ type declaration struct {
 
 func newCode(typed *source.Typed, tests [][]byte) *code {
 	c := &code{
-		Typed: typed, linked: map[string]*source.Package{}, reasons: map[types.Object]string{},
+		Typed: typed, linked: map[string]*source.Package{}, reasons: map[types.Object]string{}, setUp: map[*types.Var]bool{},
 		byObject: map[types.Object]*declaration{}, byMethod: map[string][]*declaration{}, edits: map[*source.File][]edit{},
 	}
 	for _, p := range typed.Package.Linked() {
@@ -65,6 +66,7 @@ func newCode(typed *source.Typed, tests [][]byte) *code {
 	c.taintFromTests(tests)
 	for _, d := range c.declarations {
 		c.instrument(d)
+		c.noteSetUp(d)
 	}
 	return c
 }

@@ -172,7 +172,7 @@ func (c *catalog) hasLiteral(t *typ) bool {
 		return !types.IsInterface(u.Elem()) && c.hasLiteral(c.typeOf(u.Elem()))
 	case *types.Struct:
 		named := namedIn(t.Type)
-		return named == nil || c.isNear(named.Obj().Pkg()) || isPlain(u) || source.Matches("bytes.Buffer strings.Builder sync.* time.Time", named.String())
+		return named == nil || c.isNear(named.Obj().Pkg()) || isPlain(u) || source.Matches(usableZeros, named.String())
 	}
 	return true
 }

@@ -53,6 +53,11 @@ func uses(values []guest.Value, is func(guest.Slot) bool) bool {
 	return slices.ContainsFunc(values, func(v guest.Value) bool { return isVariable(v) && is(v.Bits) || uses(v.Elems, is) })
 }
 
+// needs reports whether some step uses a result.
+func (s sequence) needs(slot guest.Slot) bool {
+	return slices.ContainsFunc(s, func(step guest.Step) bool { return uses(step.Args, func(used guest.Slot) bool { return used == slot }) })
+}
+
 // without leaves out a step, and those that need it.
 func (s sequence) without(step int) (rest sequence) {
 	gone := []uint64{s[step].ID}
