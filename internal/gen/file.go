@@ -35,6 +35,14 @@ func sumOf(text []byte) string { return digest.Bytes(text).String()[:12] }
 
 func fileOf(p *source.Package) string { return filepath.Join(p.Dir, p.Name+"_winnow_test.go") }
 
+// buildLine is what comes before the package clause of a file that was written with some tags.
+func buildLine(tags []string) string {
+	if tags == nil {
+		return ""
+	}
+	return "//go:build " + strings.Join(tags, " && ") + "\n\n"
+}
+
 // readEarlier returns what an earlier run wrote, less the header. It fails if anyone has changed that.
 func readEarlier(path string) ([]byte, error) {
 	text, err := os.ReadFile(path)
@@ -245,11 +253,7 @@ func (g *generator) file(functions []*function) ([]byte, error) {
 		}
 	}
 	code, imports := sp.resolve(strings.Join(parts, "\n"))
-	constraint := ""
-	if g.tags != nil {
-		constraint = "//go:build " + strings.Join(g.tags, " && ") + "\n\n"
-	}
-	draft := fmt.Appendf(nil, "%spackage %s\n\n%s\n%s\n%s", constraint, g.Types.Name(), imports, earlier, code)
+	draft := fmt.Appendf(nil, "%spackage %s\n\n%s\n%s\n%s", buildLine(g.tags), g.Types.Name(), imports, earlier, code)
 	text, err := format.Source(draft)
 	if err != nil {
 		text = draft // the compiler will say which test is at fault

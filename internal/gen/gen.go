@@ -11,6 +11,7 @@
 package gen
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -85,7 +86,6 @@ type generator struct {
 	deadline time.Time
 	examples *dictionary
 	earlier  []byte
-	existing time.Duration // that the package's tests take
 
 	mutants  *mutant.Set
 	blockOf  []int  // by mutant
@@ -171,6 +171,9 @@ func (g *generator) run(ctx context.Context, p *source.Package, changes git.Chan
 		if g.report.Path, g.report.After = fileOf(p), nil; !g.Unscored {
 			g.report.After, _, _, err = g.score(ctx)
 		}
+		if errors.Is(err, errFails) {
+			g.report.Notes, err = append(g.report.Notes, "there is no score, since "+err.Error()), nil
+		}
 	}
 	if g.Target.Path != "" && g.wanted[g.target] && !slices.ContainsFunc(functions, func(f *function) bool { return f.meets(g.target) }) {
 		return fmt.Errorf("no test was found that reaches line %d, which does not show that there is none; try a longer -time", g.Target.Line)
@@ -197,7 +200,11 @@ func (g *generator) load(ctx context.Context, p *source.Package) (err error) {
 	}
 	var tags []string
 	if flag := g.args.BuildFlag("tags"); flag != "" {
-		tags = strings.FieldsFunc(flag, func(r rune) bool { return r == ',' || r == ' ' })
+		tags = slices.Sorted(strings.FieldsFuncSeq(flag, func(r rune) bool { return r == ',' || r == ' ' }))
+	}
+	// The file has one constraint, and a new one would change when its earlier tests run.
+	if g.earlier != nil && !g.All && !bytes.HasPrefix(g.earlier, []byte(buildLine(tags)+"package ")) {
+		return fmt.Errorf("%s was written with other -tags; give the same, or rename it to keep its tests", filepath.Base(fileOf(p)))
 	}
 	var tests [][]byte
 	for _, f := range p.Program().TestFiles() {

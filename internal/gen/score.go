@@ -2,6 +2,7 @@ package gen
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/token"
@@ -23,6 +24,8 @@ type Score struct {
 	Judged, Unjudged    int // mutants; there was no time for the second
 }
 
+var errFails = errors.New("fails")
+
 // score also returns the lines that the tests reach, and the mutants that they are known to let through.
 func (g *generator) score(ctx context.Context) (s *Score, reached map[source.Place]bool, alive map[string]bool, err error) {
 	g.progress("measuring its tests")
@@ -37,10 +40,9 @@ func (g *generator) score(ctx context.Context) (s *Score, reached map[source.Pla
 			reached[source.Place{Path: f.Path, Line: line.Number}] = line.By != nil && !line.By.IsEmpty()
 		}
 	}
-	g.existing = 0
 	for _, t := range covered.Tests {
-		if g.existing += time.Duration(t.Seconds * float64(time.Second)); t.Failed && g.report.Before == nil {
-			return nil, nil, nil, fmt.Errorf("%s fails, so what the code does now may be wrong; mend that first, or use -all", t.Name)
+		if t.Failed {
+			return nil, nil, nil, fmt.Errorf("%s %w", t.Name, errFails)
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, max(g.Time/2, 10*time.Second))
@@ -88,7 +90,9 @@ func (g *generator) aim(ctx context.Context, changes git.Changes) (err error) {
 	if !g.Package.HasTests() {
 		g.report.Before = &Score{Judged: len(g.mutants.Mutants)}
 	} else if !g.All {
-		if g.report.Before, reached, alive, err = g.score(ctx); err != nil {
+		if g.report.Before, reached, alive, err = g.score(ctx); errors.Is(err, errFails) {
+			return fmt.Errorf("%w, so what the code does now may be wrong; mend that first, or use -all", err)
+		} else if err != nil {
 			return err
 		}
 	}

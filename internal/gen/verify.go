@@ -103,7 +103,10 @@ func (g *generator) blamed(text []byte, functions []*function, complaints string
 	return bad
 }
 
-// rerun runs the new tests in the sandbox, and returns those that fail. If the others are quick, it does so after them too.
+// namesPerRun keeps a command line short enough for every system.
+const namesPerRun = 250
+
+// rerun runs the new tests in the sandbox, and returns those that fail. If the others are quick, it does so among them too.
 func (g *generator) rerun(ctx context.Context, binary string, functions []*function) (bad []*test, err error) {
 	box, dir, err := g.openBox(ctx)
 	if err != nil {
@@ -117,47 +120,61 @@ func (g *generator) rerun(ctx context.Context, binary string, functions []*funct
 	for _, f := range functions {
 		names = append(names, f.name)
 	}
-	rounds := len(elsewhere)
-	if g.Package.HasTests() && g.existing <= max(g.Time/6, 2*time.Second) {
-		rounds += 2
-	}
-	for i := 0; i < rounds && bad == nil; i++ {
-		args := &gotool.Args{Binary: []string{"-test.timeout=1m", fmt.Sprint("-test.shuffle=", i+1), "-test.count=8"}}
-		job := runner.Job{Tool: g.tree.Tool, Args: args, Binary: binary, Dir: g.Package.Dir, Only: names, MaxOutput: 1 << 20, Run: func(ctx context.Context, cmd *exec.Cmd) error {
-			cmd.Env = append(cmd.Env, elsewhere[i%len(elsewhere)]...)
+	run := func(round, count int, limit time.Duration, only, skip []string) *runner.Result {
+		args := &gotool.Args{Binary: []string{fmt.Sprint("-test.timeout=", limit), fmt.Sprint("-test.shuffle=", round+1), fmt.Sprint("-test.count=", count)}}
+		return runner.Job{Tool: g.tree.Tool, Args: args, Binary: binary, Dir: g.Package.Dir, Only: only, Skip: skip, MaxOutput: 1 << 20, Run: func(ctx context.Context, cmd *exec.Cmd) error {
+			cmd.Env = append(cmd.Env, elsewhere[round%len(elsewhere)]...)
 			return box.Run(ctx, cmd)
-		}}
-		if i >= len(elsewhere) {
-			job.Only, args.Binary[2] = nil, "-test.count=2" // so that each test also comes after every other
-		}
-		result, rows := job.Execute(ctx), map[string][]*test{}
-		for _, e := range result.Events {
-			name, row, isRow := strings.Cut(e.Test, "/#")
-			at := slices.Index(names, name)
-			if e.Action != runner.Fail || at < 0 {
-				continue
-			} else if number, _ := strconv.Atoi(row); isRow && number < len(functions[at].tests) {
-				rows[name] = append(rows[name], functions[at].tests[number])
-			} else if rows[name] == nil {
-				rows[name] = functions[at].tests
+		}}.Execute(ctx)
+	}
+	for round := range elsewhere {
+		for some := range slices.Chunk(names, namesPerRun) {
+			result := run(round, 8, time.Minute, some, nil)
+			failed := failedIn(result, functions)
+			if bad = append(bad, failed...); result.Failed && failed == nil {
+				output := runner.Text(result.Events)
+				return nil, errors.Join(context.Cause(ctx), fmt.Errorf("its test binary fails outside the new tests: %s %s", output[max(len(output)-1000, 0):], box.Refused(output)))
 			}
 		}
-		for _, tests := range rows {
-			for _, t := range tests {
-				if !slices.Contains(bad, t) {
-					bad = append(bad, t)
-				}
-			}
-		}
-		if result.Failed && len(rows) == 0 && job.Only == nil {
-			// One of the user's fails. Find the fewest of the new ones, from the first, with which it does.
-			if n := sort.Search(len(names)+1, func(n int) bool { job.Skip = names[n:]; return job.Execute(ctx).Failed }); n > 0 && n <= len(names) {
-				bad = functions[n-1].tests
-			}
-		} else if result.Failed && len(rows) == 0 {
-			output := runner.Text(result.Events)
-			return nil, errors.Join(context.Cause(ctx), fmt.Errorf("its test binary fails outside the new tests: %s %s", output[max(len(output)-1000, 0):], box.Refused(output)))
+		if bad != nil {
+			return bad, nil
 		}
 	}
-	return bad, nil
+	quick := max(g.Time/6, 2*time.Second)
+	if !g.Package.HasTests() || run(0, 1, quick, nil, names).Failed {
+		return nil, context.Cause(ctx)
+	}
+	for round := len(elsewhere); round < len(elsewhere)+2 && bad == nil; round++ {
+		// Twice through, so that each test also comes after every other.
+		with := func(n int) *runner.Result { return run(round, 2, time.Minute+2*quick, nil, names[n:]) }
+		result := with(len(names))
+		if bad = failedIn(result, functions); !result.Failed || bad != nil || with(0).Failed {
+			continue
+		}
+		// One of the user's fails. Find the fewest of the new ones, from the first, with which it does.
+		bad = functions[sort.Search(len(names)-1, func(last int) bool { return with(last + 1).Failed })].tests
+	}
+	return bad, context.Cause(ctx)
+}
+
+// failedIn returns the rows that failed in a run, or all of a function's if no row did.
+func failedIn(result *runner.Result, functions []*function) (bad []*test) {
+	for _, e := range result.Events {
+		if e.Action != runner.Fail {
+			continue
+		}
+		name, row, isRow := strings.Cut(e.Test, "/#")
+		at := slices.IndexFunc(functions, func(f *function) bool { return f.name == name })
+		if at < 0 {
+			continue
+		}
+		tests := functions[at].tests
+		if number, _ := strconv.Atoi(row); isRow && number < len(tests) {
+			tests = tests[number : number+1]
+		}
+		if !slices.ContainsFunc(tests, func(t *test) bool { return slices.Contains(bad, t) }) {
+			bad = append(bad, tests...)
+		}
+	}
+	return bad
 }
