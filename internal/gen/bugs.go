@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/winnow/winnow/internal/gen/guest"
 	"github.com/winnow/winnow/internal/source"
@@ -62,13 +63,9 @@ func (g *generator) isFair(s sequence, o *guest.Outcome) bool {
 const hangBlocks = 100_000_000
 
 // findBugs confirms and shrinks the crashes, and tries the laws. Operations that break one get no tests.
-func (g *generator) findBugs(ctx context.Context) {
+func (g *generator) findBugs(ctx context.Context, budget time.Duration) {
 	g.progress("checking contracts")
-	for _, o := range g.ops {
-		if o.own && !o.hidden && !o.banned && len(o.reach) > 0 && o.form <= method {
-			g.tryLaws(ctx, o)
-		}
-	}
+	g.tryLaws(ctx, time.Now().Add(budget/2))
 	hung := false
 	for _, at := range slices.SortedFunc(maps.Keys(g.crashes), func(a, b crash) int { return g.size(g.crashes[a]) - g.size(g.crashes[b]) }) {
 		var last *guest.Outcome

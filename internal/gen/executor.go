@@ -31,6 +31,7 @@ type executor struct {
 	listener *net.UnixListener
 	dir      string
 	command  func() *exec.Cmd
+	isLate   func() bool
 
 	conn  net.Conn
 	out   *gob.Encoder
@@ -77,7 +78,7 @@ func (g *generator) newExecutor(ctx context.Context, v variant) (e *executor, er
 	if err != nil {
 		return nil, err
 	}
-	e = &executor{stop: func() {}}
+	e = &executor{stop: func() {}, isLate: g.isLate}
 	if e.box, e.dir, err = g.openBox(ctx); err != nil {
 		return nil, err
 	}
@@ -144,12 +145,16 @@ func (e *executor) one(ctx context.Context, r guest.Request) *guest.Outcome {
 }
 
 // run gives each request an outcome that no other has affected. It calls meanwhile, if that is set, while the harness works.
+// Once it is late, it gives outcomes for only the first requests, and for at least one.
 func (e *executor) run(ctx context.Context, batch []guest.Request, meanwhile func()) (outcomes []*guest.Outcome) {
-	for len(outcomes) < len(batch) {
+	for len(outcomes) < len(batch) && (outcomes == nil || !e.isLate()) {
 		rest := batch[len(outcomes):]
-		answers, dirty := e.exchange(rest, meanwhile)
+		answers, dirty, overdue := e.exchange(rest, meanwhile)
 		if meanwhile = nil; len(answers) == len(rest) && !dirty {
 			return append(outcomes, answers...)
+		} else if overdue {
+			e.err = e.start(ctx)
+			return append(outcomes, answers[0]) // any of the others may have been spoilt
 		}
 		e.stop()
 		last := &guest.Outcome{End: guest.Died, Step: len(rest[min(len(answers), len(rest)-1)].Steps) - 1, Message: string(e.words.text)}
@@ -168,8 +173,9 @@ func (e *executor) run(ctx context.Context, batch []guest.Request, meanwhile fun
 		default:
 			// Any of them may have done it, and spoilt those after.
 			for _, r := range rest {
-				r.Careful = true
-				outcomes = append(outcomes, e.one(ctx, r))
+				if r.Careful = true; outcomes == nil || !e.isLate() {
+					outcomes = append(outcomes, e.one(ctx, r))
+				}
 			}
 		}
 	}
@@ -202,24 +208,27 @@ func (e *executor) Read(p []byte) (n int, err error) {
 }
 
 // exchange returns the answers as far as the harness gives them, and whether it has been spoilt.
-func (e *executor) exchange(batch []guest.Request, meanwhile func()) (answers []*guest.Outcome, dirty bool) {
+// A batch is overdue, and left unfinished, if it is late and has already taken long.
+func (e *executor) exchange(batch []guest.Request, meanwhile func()) (answers []*guest.Outcome, dirty, overdue bool) {
 	if e.err != nil || e.conn.SetWriteDeadline(time.Now().Add(5*time.Second)) != nil || e.out.Encode(batch) != nil {
-		return nil, false
+		return nil, false, false
 	}
 	if meanwhile != nil {
 		meanwhile()
 	}
-	for {
+	for began := time.Now(); ; {
 		o := new(guest.Outcome)
 		if e.wait = patience; batch[min(len(answers), len(batch)-1)].Budget > maxBlocks {
 			e.wait = 3 * time.Second
 		}
 		if e.in.Decode(o) != nil {
-			return answers, len(answers) == len(batch)
+			return answers, len(answers) == len(batch), false
 		} else if len(answers) == len(batch) {
-			return answers, o.End == guest.Dirty
+			return answers, o.End == guest.Dirty, false
 		} else if answers = append(answers, o); o.End == guest.Dirty {
-			return answers, true
+			return answers, true, false
+		} else if len(answers) < len(batch) && time.Since(began) > patience && e.isLate() {
+			return answers, false, true
 		}
 	}
 }

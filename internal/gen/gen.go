@@ -84,6 +84,8 @@ type generator struct {
 	random   *rand.Rand
 	lastID   uint64
 	deadline time.Time
+	owed     time.Duration // for judging each candidate once more, which is done however late it is
+	hurried  bool          // some sequences were not looked at for lack of time
 	examples *dictionary
 	earlier  []byte
 
@@ -137,7 +139,8 @@ func Run(ctx context.Context, o Options, st *store.Store) (reports []*Report, er
 
 func (g *generator) progress(task string) { g.Progress(g.report.Package + ": " + task) }
 
-func (g *generator) isLate() bool { return time.Now().After(g.deadline) }
+// isLate leaves the time for the work that is owed.
+func (g *generator) isLate() bool { return time.Until(g.deadline) < g.owed }
 
 func (g *generator) run(ctx context.Context, p *source.Package, changes git.Changes) (err error) {
 	if err := g.load(ctx, p); err != nil {
@@ -251,21 +254,21 @@ func (g *generator) start(ctx context.Context) error {
 
 // find divides the time. What one stage leaves goes to those after it.
 func (g *generator) find(ctx context.Context) ([]*test, error) {
-	end := time.Now().Add(g.Time)
-	share := func(percent int64) time.Duration {
-		g.deadline = time.Now().Add(time.Duration(int64(max(time.Until(end), g.Time/10)) / 100 * percent))
-		return time.Until(g.deadline)
+	left := g.Time
+	// A stage that runs over, as when it waits for a call that hangs, must not leave the later ones nothing.
+	stage := func(percent time.Duration, work func(budget time.Duration)) {
+		began, budget := time.Now(), left/100*percent
+		g.deadline = began.Add(budget)
+		work(budget)
+		left -= min(time.Since(began), budget)
 	}
-	g.search(ctx, share(50))
-	g.deadline = time.Now().Add(max(share(25), time.Second))
-	g.findBugs(ctx)
+	var found []*candidate
+	stage(50, func(budget time.Duration) { g.search(ctx, budget) })
+	stage(25, func(budget time.Duration) { g.findBugs(ctx, budget) })
 	g.searcher.stop()
-	budget := share(55)
-	g.deadline = g.deadline.Add(budget/2 + time.Second) // the corpus is worth going through
-	found := g.kill(ctx, budget)
-	g.deadline = time.Now().Add(max(share(100), time.Second))
-	tests := g.newTests(g.fromFresh(ctx, g.choose(ctx, found)))
-	return tests, cmp.Or(context.Cause(ctx), g.searcher.err, g.mutator.err)
+	stage(85, func(budget time.Duration) { found = g.kill(ctx, budget*2/3) }) // the rest is only for going through the corpus
+	stage(100, func(time.Duration) { found = g.choose(ctx, found) })
+	return g.newTests(g.fromFresh(ctx, found)), cmp.Or(context.Cause(ctx), g.searcher.err, g.mutator.err)
 }
 
 func (f *function) meets(goal int) bool {
@@ -290,7 +293,11 @@ func (g *generator) account(functions []*function) {
 			continue
 		}
 		if entry := o.reach[0].blocks[0]; g.wanted[entry] && !slices.ContainsFunc(functions, func(f *function) bool { return f.meets(entry) }) {
-			g.note(o, cmp.Or(o.trouble, "nothing that it does can be checked, or is the same in every run"))
+			why := cmp.Or(o.trouble, "nothing that it does can be checked, or is the same in every run")
+			if g.hurried && !o.banned && (o.trouble == "" || g.covered[entry]) {
+				why = "the time ran out; try a longer -time"
+			}
+			g.note(o, why)
 		}
 	}
 	g.report.Uncalled = g.uncalled

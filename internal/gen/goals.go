@@ -14,9 +14,10 @@ import (
 func (g *generator) mutantGoal(i int) int     { return len(g.blocks) + i }
 func (g *generator) differenceGoal(b int) int { return len(g.blocks) + len(g.mutants.Mutants) + b }
 
-func (g *generator) blockGoals() (blocks []int) {
+// openBlocks returns those that are wanted, and that no sequence has run.
+func (g *generator) openBlocks() (blocks []int) {
 	for b := range g.blocks {
-		if g.wanted[b] {
+		if g.wanted[b] && !g.covered[b] {
 			blocks = append(blocks, b)
 		}
 	}
@@ -29,6 +30,7 @@ type candidate struct {
 	*guest.Outcome
 	goals map[int][]guest.Slot // each with the results that show it, if any must
 	size  int
+	took  time.Duration // to judge
 }
 
 // repeats is enough to show the order of a map of two, which is the same seven times in eight.
@@ -101,7 +103,9 @@ func (g *generator) kill(ctx context.Context, budget time.Duration) (found []*ca
 			batch = append(batch, g.judging(g.inspect(s), goals, 0))
 		}
 		for i, o := range g.mutator.run(ctx, batch, nil) {
-			g.report.Sequences++
+			if g.report.Sequences++; i > 0 && g.isLate() {
+				break
+			}
 			c := g.candidateOf(ctx, batch[i], o, open)
 			if c == nil {
 				continue
@@ -117,8 +121,10 @@ func (g *generator) kill(ctx context.Context, budget time.Duration) (found []*ca
 				continue
 			}
 			for _, part := range c.steps.parts() {
+				asked := time.Now()
 				if c := g.judge(ctx, part, open, repeats); c != nil && len(c.goals) > 0 {
-					found, lastNew = append(found, c), time.Now()
+					c.took = time.Since(asked)
+					found, lastNew, g.owed = append(found, c), time.Now(), g.owed+c.took
 					for goal := range c.goals {
 						open[goal] = false
 					}
@@ -130,12 +136,16 @@ func (g *generator) kill(ctx context.Context, budget time.Duration) (found []*ca
 	slices.SortStableFunc(entries, func(a, b *entry) int { return a.size - b.size })
 	seen := map[*entry]bool{}
 	for _, e := range entries {
-		if !seen[e] && !g.isLate() {
-			seen[e] = true
-			try([]sequence{e.steps}, open)
+		if seen[e] {
+			continue
+		} else if len(seen) > 0 && g.isLate() {
+			g.hurried = true
+			break
 		}
+		seen[e] = true
+		try([]sequence{e.steps}, open)
 	}
-	for !g.Unguided && time.Since(began) < budget && time.Since(lastNew) < max(budget/3, time.Since(began)/2) && g.mutator.err == nil && ctx.Err() == nil {
+	for !g.Unguided && time.Since(began) < budget && !g.isLate() && time.Since(lastNew) < max(budget/3, time.Since(began)/2) && g.mutator.err == nil && ctx.Err() == nil {
 		g.progress("looking for what tells mutants apart")
 		// A mutant that has often got away is tried less, since it may be equivalent.
 		goals, aims := slices.Clone(open), []int(nil)
@@ -185,6 +195,7 @@ func (g *generator) choose(ctx context.Context, found []*candidate) (chosen []*c
 	}
 	for _, c := range found {
 		g.progress("shrinking")
+		g.owed -= c.took
 		needs := make([]bool, len(open))
 		for goal := range c.goals {
 			needs[goal] = open[goal]
@@ -230,13 +241,19 @@ func (g *generator) choose(ctx context.Context, found []*candidate) (chosen []*c
 
 // fromFresh keeps the candidates that also behave as the first in a process. A forbidden call that is made only once, as by sync.Once, shows no other way.
 func (g *generator) fromFresh(ctx context.Context, chosen []*candidate) []*candidate {
+	fresh := false
 	return slices.DeleteFunc(chosen, func(c *candidate) bool {
 		if !g.refusing || g.mutator.err != nil {
 			return false
+		} else if !fresh {
+			g.mutator.err = g.mutator.start(ctx)
 		}
-		g.mutator.err = g.mutator.start(ctx)
-		o := g.mutator.one(ctx, guest.Request{Steps: c.steps, Budget: maxBlocks, Observe: true, Careful: true})
-		return !g.tally(c.steps, o) || o.End != c.End
+		r := guest.Request{Steps: c.steps, Budget: maxBlocks, Observe: true, Careful: true}
+		o := g.mutator.one(ctx, r)
+		behaves := g.tally(c.steps, o) && o.End == c.End
+		// A sequence that runs the same blocks a second time has used nothing up, so the process is as good as new.
+		fresh = behaves && slices.Equal(o.Features, g.mutator.one(ctx, r).Features)
+		return !behaves
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/winnow/winnow/internal/gen/guest"
 	"github.com/winnow/winnow/internal/source"
@@ -116,8 +117,26 @@ var plainText = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)?$`)
 // lawCalls is how many of a law's steps have results that it looks at.
 const lawCalls = 5
 
-func (g *generator) tryLaws(ctx context.Context, o *op) {
-	l, why := g.lawOf(o), ""
+// tryLaws takes the laws in turn, so that each gets its share of the time.
+func (g *generator) tryLaws(ctx context.Context, until time.Time) {
+	var laws []*law
+	for _, o := range g.ops {
+		if o.own && !o.hidden && !o.banned && len(o.reach) > 0 && o.form <= method {
+			if l := g.lawOf(o); l != nil {
+				laws = append(laws, l)
+			}
+		}
+	}
+	const rounds, leastTries = 1000, 400
+	for round, tries := 0, 0; round < rounds && (tries < leastTries || time.Now().Before(until)); round++ {
+		tries += len(laws)
+		laws = slices.DeleteFunc(laws, func(l *law) bool { return g.tryLaw(ctx, l) })
+	}
+}
+
+// tryLaw reports whether a new sequence breaks a law, or the law is too costly to go on with.
+func (g *generator) tryLaw(ctx context.Context, l *law) (settled bool) {
+	o, why := l.ops[0], ""
 	breaks := func(s sequence) bool {
 		first := slices.IndexFunc(s, func(step guest.Step) bool { return step.Check })
 		if first < 0 || len(s)-first < lawCalls+len(l.ops)-1 || !g.isWellFormed(slices.DeleteFunc(slices.Clone(s), func(step guest.Step) bool { return step.Check })) {
@@ -130,6 +149,7 @@ func (g *generator) tryLaws(ctx context.Context, o *op) {
 			return false
 		}
 		out := g.searcher.one(ctx, guest.Request{Steps: s, Budget: maxBlocks, Observe: true, Repeat: 3})
+		settled = out.End >= guest.Slow && g.isLate()
 		if out.End != guest.Done || strings.Contains(out.Seen[len(s)-lawCalls][0].Text, `\ufffd`) || slices.ContainsFunc(out.Seen[len(s)-lawCalls:][:3], func(seen []guest.Value) bool { return seen[0].Kind == guest.Hidden }) {
 			return false
 		}
@@ -139,15 +159,14 @@ func (g *generator) tryLaws(ctx context.Context, o *op) {
 		}
 		return broken != ""
 	}
-	for try := 0; l != nil && try < 1000 && (try < 200 || !g.isLate()); try++ {
-		b := &builder{generator: g, op: o}
-		if l.calls(b); breaks(b.steps) {
-			s := g.shrink(b.steps, breaks)
-			g.reportBug(Bug{Place: g.placeOf(o), Kind: l.kind, Message: o.name + " " + why}, s)
-			for _, broken := range l.ops {
-				broken.banned, broken.trouble = true, "it breaks a contract"
-			}
-			return
-		}
+	b := &builder{generator: g, op: o}
+	if l.calls(b); !breaks(b.steps) {
+		return settled
 	}
+	s := g.shrink(b.steps, breaks)
+	g.reportBug(Bug{Place: g.placeOf(o), Kind: l.kind, Message: o.name + " " + why}, s)
+	for _, broken := range l.ops {
+		broken.banned, broken.trouble = true, "it breaks a contract"
+	}
+	return true
 }

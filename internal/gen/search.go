@@ -48,7 +48,7 @@ func (g *generator) search(ctx context.Context, budget time.Duration) {
 			g.reweigh(spent > budget*2/3 || idle > budget/5)
 			g.progress("searching")
 		}
-		if open := slices.ContainsFunc(g.blockGoals(), func(b int) bool { return !g.covered[b] }); idle > max(budget*2/5, spent/2) || !open && round > 64 && idle > spent/2 {
+		if idle > max(budget*2/5, spent/2) || round > 64 && idle > spent/2 && len(g.openBlocks()) == 0 {
 			break
 		}
 		batch := next
@@ -86,9 +86,11 @@ func (g *generator) tryEmpty(ctx context.Context) {
 			batch = append(batch, g.request(b.steps))
 		}
 	}
-	for i, o := range g.searcher.run(ctx, batch, nil) {
+	outcomes := g.searcher.run(ctx, batch, nil)
+	for i, o := range outcomes {
 		g.consider(batch[i].Steps, o)
 	}
+	g.hurried = len(outcomes) < len(batch)
 }
 
 func (g *generator) request(s sequence) guest.Request {
@@ -116,10 +118,8 @@ func (g *generator) propose() sequence {
 // reweigh favours the operations that may lead to what is wanted and not yet covered, and that seldom spoil the harness.
 func (g *generator) reweigh(withHidden bool) {
 	open := map[*declaration]float64{}
-	for _, b := range g.blockGoals() {
-		if !g.covered[b] {
-			open[g.blocks[b].declaration]++
-		}
+	for _, b := range g.openBlocks() {
+		open[g.blocks[b].declaration]++
 	}
 	total := 0.0
 	g.weights = g.weights[:0]

@@ -24,7 +24,7 @@ func (g *generator) shrink(s sequence, holds func(sequence) bool) sequence {
 		}
 		for i, step := range s {
 			for k, v := range step.Args {
-				if plain := (guest.Value{Kind: guest.Scalar, Type: g.typeOf(simple[0]).number, Bits: uint64(i + 1)}); step.Op != guest.Make && isAny(g.ops[step.Op].params[k].Type) && v.Type != plain.Type {
+				if plain := (guest.Value{Kind: guest.Scalar, Type: g.typeOf(simple[0]).number, Bits: uint64(i + 1)}); step.Op != guest.Make && isAny(g.ops[step.Op].params[k].Type) && v.Type != plain.Type && !g.isLate() {
 					other := s.clone()
 					if other[i].Args[k] = plain; holds(other) {
 						s, changed = other, true
