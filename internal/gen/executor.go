@@ -73,11 +73,7 @@ func share(binary, dir string) (string, error) {
 	return binary, errors.Join(err, os.WriteFile(binary, data, 0o700))
 }
 
-func (g *generator) newExecutor(ctx context.Context, v variant) (e *executor, err error) {
-	binary, err := g.build(ctx, v)
-	if err != nil {
-		return nil, err
-	}
+func (g *generator) newExecutor(ctx context.Context, binary string) (e *executor, err error) {
 	e = &executor{stop: func() {}, isLate: g.isLate}
 	if e.box, e.dir, err = g.openBox(ctx); err != nil {
 		return nil, err

@@ -221,31 +221,32 @@ func (g *generator) load(ctx context.Context, p *source.Package) (err error) {
 	return nil
 }
 
-// start builds the harnesses side by side.
-func (g *generator) start(ctx context.Context) error {
+// start builds the harnesses side by side, and then starts them in turn: a child that is forked while
+// a binary is being copied holds it open for writing, and the system will not run it.
+func (g *generator) start(ctx context.Context) (err error) {
 	g.progress("building")
 	var group errgroup.Group
+	var searcher, mutator string
 	group.Go(func() (err error) {
-		if g.searcher, err = g.newExecutor(ctx, g.searching(true)); err != nil && ctx.Err() == nil {
-			g.searcher, err = g.newExecutor(ctx, g.searching(false))
+		if searcher, err = g.build(ctx, g.searching(true)); err == nil || ctx.Err() != nil {
+			return err
+		} else if searcher, err = g.build(ctx, g.searching(false)); err == nil {
 			g.report.Notes = append(g.report.Notes, "its comparisons cannot be watched, so the search has fewer hints")
 		}
 		return err
 	})
 	group.Go(func() (err error) {
-		g.mutator, err = g.newExecutor(ctx, g.mutating())
+		mutator, err = g.build(ctx, g.mutating())
 		return err
 	})
-	if err := group.Wait(); err != nil || g.Since == "" {
+	if err := group.Wait(); err != nil {
+		return err
+	} else if g.searcher, err = g.newExecutor(ctx, searcher); err != nil {
+		return err
+	} else if g.mutator, err = g.newExecutor(ctx, mutator); err != nil || g.Since == "" {
 		return err
 	}
-	v, err := g.older(ctx)
-	if err == nil && g.searcher.box.Confinement() != "namespaces" {
-		err = errors.New("it has no guards, and so needs the whole sandbox")
-	} else if err == nil {
-		g.former, err = g.newExecutor(ctx, v)
-	}
-	if err != nil {
+	if g.former, err = g.startOlder(ctx); err != nil {
 		clear(g.wanted[g.differenceGoal(0):])
 		g.report.Notes = append(g.report.Notes, fmt.Sprintf("the version at %s is not compared: %v", g.Since, err))
 	}

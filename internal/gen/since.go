@@ -2,6 +2,7 @@ package gen
 
 import (
 	"context"
+	"errors"
 	"go/scanner"
 	"go/token"
 	"maps"
@@ -20,6 +21,21 @@ func identifiers(text string) map[string]bool {
 		found[name] = kind == token.IDENT
 	}
 	return found
+}
+
+func (g *generator) startOlder(ctx context.Context) (*executor, error) {
+	if g.searcher.box.Confinement() != "namespaces" {
+		return nil, errors.New("it has no guards, and so needs the whole sandbox")
+	}
+	v, err := g.older(ctx)
+	if err != nil {
+		return nil, err
+	}
+	binary, err := g.build(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	return g.newExecutor(ctx, binary)
 }
 
 // older is the harness with the package's files as they were at a revision, less the operations that name something new.
