@@ -63,14 +63,15 @@ type parameter struct {
 // A typ is a type with the ways to get a value of it.
 type typ struct {
 	types.Type
-	number    int
-	nameable  bool // a test file can spell it
-	producers []producer
-	checks    []*op          // those that show its state
-	constants []*types.Const // of this very type
-	standIns  []*typ         // for an interface, the types of literals
-	depth     int            // the fewest steps that give a value, or none
-	built     bool           // a constructor makes it, so a literal may be malformed
+	number     int
+	nameable   bool            // a test file can spell it
+	structName *types.TypeName // of the struct that it is, or points to
+	producers  []producer
+	checks     []*op          // those that show its state
+	constants  []*types.Const // of this very type
+	standIns   []*typ         // for an interface, the types of literals
+	depth      int            // the fewest steps that give a value, or none
+	built      bool           // a constructor makes it, so a literal may be malformed
 }
 
 type producer struct {
@@ -117,6 +118,9 @@ func (c *catalog) typeOf(t types.Type) *typ {
 		return known
 	}
 	out := &typ{Type: t, number: len(c.types), nameable: c.canName(t), depth: none}
+	if named := namedIn(t); named != nil && isStruct(named) {
+		out.structName = named.Obj()
+	}
 	c.known.Set(t, out)
 	if c.types = append(c.types, out); !out.nameable {
 		return out
@@ -311,10 +315,11 @@ func (c *catalog) addMembers(t *typ) {
 	if !own && c.isNear(named.Obj().Pkg()) {
 		c.addConstructors(t, named.Obj().Pkg())
 	}
+	ofValue := types.NewMethodSet(named)
 	for selection := range types.NewMethodSet(t.Type).Methods() {
 		m := selection.Obj()
 		mine := own && (m.Pkg() == c.Types || types.IsInterface(named)) || given && types.IsInterface(named)
-		if isPointer && types.NewMethodSet(named).Lookup(m.Pkg(), m.Name()) != nil {
+		if isPointer && ofValue.Lookup(m.Pkg(), m.Name()) != nil {
 			c.typeOf(named)
 		} else if m.Exported() && c.forbidden(m) == "" && (mine || m.Name() == "String") {
 			c.add(&op{form: method, name: m.Name(), object: m, own: mine}, t.Type, selection.Type().(*types.Signature))

@@ -139,15 +139,19 @@ func (c *code) edit(f *source.File, b *rewrite.Buffer, compares bool) {
 	}
 }
 
-// blockAt returns the innermost block that has a place, or -1.
-func (c *code) blockAt(path string, has func(*block) bool) int {
-	found := -1
+// blocksByLine lists for each line the blocks that have some of it, the innermost first.
+func (c *code) blocksByLine() map[source.Place][]int {
+	byLine := map[source.Place][]int{}
 	for i, b := range c.blocks {
-		if b.file.Path == path && has(b) && (found < 0 || b.span.Start > c.blocks[found].span.Start) {
-			found = i
+		for line := b.first; line <= b.last; line++ {
+			at := source.Place{Path: b.file.Path, Line: line}
+			byLine[at] = append(byLine[at], i)
 		}
 	}
-	return found
+	for _, blocks := range byLine {
+		slices.SortStableFunc(blocks, func(a, b int) int { return c.blocks[b].span.Start - c.blocks[a].span.Start })
+	}
+	return byLine
 }
 
 // companion declares what the edits call.

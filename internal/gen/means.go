@@ -143,6 +143,9 @@ func isHidden(t types.Type) bool {
 
 // fit says how a variable of one type can be given for another: as it is, by its address, by its content, or else not at all.
 func (c *catalog) fit(have, want *typ) guest.Kind {
+	if have.structName != want.structName && have.structName != nil && want.structName != nil {
+		return guest.Zero // most pairs in a large package, which are too many to remember
+	}
 	how, known := c.fits[[2]*typ{have, want}]
 	if !known {
 		switch pointer, isPointer := have.Underlying().(*types.Pointer); {

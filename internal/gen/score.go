@@ -67,10 +67,11 @@ func (g *generator) score(ctx context.Context) (s *Score, reached map[source.Pla
 func (g *generator) aim(ctx context.Context, changes git.Changes) (err error) {
 	g.measure()
 	g.wanted, g.report.Uncalled = make([]bool, g.differenceGoal(len(g.blocks))), g.uncalled
-	if g.Target.Path != "" {
-		if g.target = g.blockAt(g.Target.Path, func(b *block) bool { return b.first <= g.Target.Line && g.Target.Line <= b.last }); g.target < 0 {
-			return fmt.Errorf("%s:%d has no statement", g.Target.Path, g.Target.Line)
-		}
+	byLine := g.blocksByLine()
+	if blocks := byLine[g.Target]; blocks != nil {
+		g.target = blocks[0]
+	} else if g.Target.Path != "" {
+		return fmt.Errorf("%s:%d has no statement", g.Target.Path, g.Target.Line)
 	}
 	resolved := map[string]string{}
 	for _, f := range g.Files {
@@ -102,7 +103,12 @@ func (g *generator) aim(ctx context.Context, changes git.Changes) (err error) {
 		}
 	}
 	for i, m := range g.mutants.Mutants {
-		b := g.blockAt(filepath.Join(g.Package.Dir, m.File), func(b *block) bool { return b.span.Start <= m.Span.Start && m.Span.Start < b.span.End })
+		b := -1
+		for _, around := range byLine[source.Place{Path: filepath.Join(g.Package.Dir, m.File), Line: m.Line}] {
+			if span := g.blocks[around].span; b < 0 && span.Start <= m.Span.Start && m.Span.Start < span.End {
+				b = around
+			}
+		}
 		g.blockOf = append(g.blockOf, b)
 		g.wanted[g.mutantGoal(i)] = b >= 0 && m.Switched && (g.wanted[b] || alive[m.ID]) && asked(b, m.Line, m.EndLine)
 	}
