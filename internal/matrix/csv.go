@@ -69,7 +69,7 @@ func (m *Matrix) readCSV(r io.Reader, start string) error {
 		return err
 	}
 	var costs []cost
-	var latest []string // each test's cost
+	var latest []string // each test's last cost, so that only a different one is kept
 	for rows := newCSV(r, h.separator); ; {
 		row, err := rows.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -101,10 +101,11 @@ func (m *Matrix) readCSV(r io.Reader, start string) error {
 		if requirement != "" {
 			m.Add(i, requirement)
 		}
-		if i == len(latest) {
-			latest = append(latest, "?")
+		isNew := i == len(latest)
+		if isNew {
+			latest = append(latest, "")
 		}
-		if text := cell(h.cost); h.cost >= 0 && text != latest[i] {
+		if text := cell(h.cost); h.cost >= 0 && (isNew || text != latest[i]) {
 			latest[i] = strings.Clone(text)
 			costs = append(costs, cost{i, line, latest[i]})
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -14,7 +15,7 @@ import (
 )
 
 func describe(text string) string {
-	m, err := textfile.Decode(strings.NewReader(text), 1<<20, parse)
+	m, err := textfile.Decode(iotest.OneByteReader(strings.NewReader(text)), 1<<20, parse)
 	if err != nil {
 		return err.Error()
 	}
@@ -43,7 +44,7 @@ func TestFilesAsSaved(t *testing.T) {
 		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, ",", "\t"),
 		"sep=;\nTest;Requirement;Cost\na;r1;1,5\n;;\na;r2;1,50\né;r2;1.200",
 		"Our \"suite\", March\n\nnote, Cost (s), REQUIREMENT, tests\n, 1.5, r1, a\n\nx,,r2,a\n,\"1,200\",r2,é,,\n",
-		clean + clean,
+		clean + clean, clean + "\uFEFF" + clean, wide + wide,
 	} {
 		if got := describe(text); got != "a=1.5 [r1 r2] é=1200 [r2]" {
 			t.Errorf("%q gives %s", text, got)
@@ -56,18 +57,21 @@ func TestFormatsAndMistakes(t *testing.T) {
 		"TN:a\nSF:x.c\nDA:1,2\nDA:2,0\nBRDA:1,0,0,-\nBRDA:1,0,1,3\nend_of_record\nSF:y.c\nDA:1,1,sum\n": "a=1 [x.c:1 x.c:1: branch 0.1 y.c:1]",
 		`{"files":{"x.js":{"mutants":[{"id":"7","mutatorName":"Plus","killedBy":["1"],"location":{"start":{"line":2,"column":3}}},{"id":"8"}]}},
 		"testFiles":{"t.js":{"tests":[{"id":"0","name":"idle"},{"id":"1","name":"adds"}]}}}`: "idle=1 [] adds=1 [x.js:2:3: Plus mutant 7]",
-		"TN:\nSF:x.c\nDA:1,2\n":                     "line 3: no TN:",
-		"a,r1\n":                                    "no header",
-		"test,requirement\n":                        "no test in it meets",
-		"test,requirement\na,r1\nb\n":               "line 3: \"b\" is not a test and a requirement",
-		"test,requirement\na,f(1,2)\n":              "line 2 has more cells",
-		"test,requirement\na,\"r1\nb,r2\n":          "line 2: extraneous or missing",
-		"test,requirement\n\xe9,r1\n":               "line 2 is not UTF-8",
-		"test,requirement,cost\na,r1,1\na,r2,2\n":   "line 3: a costs 2 here and 1 on line 2",
-		"test,requirement,cost\na,r1,1\nb,r2,\n":    "line 3: b has no cost",
-		"test,requirement,cost\na,r1,-1\n":          "line 2: the cost \"-1\" is not a number",
-		"test;requirement;cost\na;r1;1.234\n":       "line 2: the cost 1.234 could have decimals or thousands",
-		clean + strings.Repeat("a,r1,1.5\n", 1<<17): "over the limit of 1.0 MiB",
+		"TN:a\nSF:x\nDA:1,1\r\uFEFFTN:b\nSF:x\nDA:2,1": "a=1 [x:1] b=1 [x:2]",
+		"test,requirement\n\uFF21,r1\n":                "\uFF21=1 [r1]",
+		"test,requirement,cost\na,r1,?\nb,r1,5\n":      "line 2: the cost \"?\" is not a number",
+		"TN:\nSF:x.c\nDA:1,2\n":                        "line 3: no TN:",
+		"a,r1\n":                                       "no header",
+		"test,requirement\n":                           "no test in it meets",
+		"test,requirement\na,r1\nb\n":                  "line 3: \"b\" is not a test and a requirement",
+		"test,requirement\na,f(1,2)\n":                 "line 2 has more cells",
+		"test,requirement\na,\"r1\nb,r2\n":             "line 2: extraneous or missing",
+		"test,requirement\n\xe9,r1\n":                  "line 2 is not UTF-8",
+		"test,requirement,cost\na,r1,1\na,r2,2\n":      "line 3: a costs 2 here and 1 on line 2",
+		"test,requirement,cost\na,r1,1\nb,r2,\n":       "line 3: b has no cost",
+		"test,requirement,cost\na,r1,-1\n":             "line 2: the cost \"-1\" is not a number",
+		"test;requirement;cost\na;r1;1.234\n":          "line 2: the cost 1.234 could have decimals or thousands",
+		clean + strings.Repeat("a,r1,1.5\n", 1<<17):    "over the limit of 1.0 MiB",
 	} {
 		if got := describe(text); !strings.Contains(got, want) {
 			t.Errorf("%.80q gives %s, want %s", text, got, want)

@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -38,33 +39,45 @@ func Decode[T any](r io.Reader, limit int64, parse func(*bufio.Reader) (T, error
 			return result, err
 		}
 	}
-	return parse(bufio.NewReaderSize(&lines{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit: limit}, 64<<10))
+	return parse(bufio.NewReaderSize(transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), &lines{limit: limit})), 64<<10))
 }
 
 func tooLarge(limit int64) error {
 	return fmt.Errorf("it is over the limit of %s", humanize.IBytes(uint64(limit)))
 }
 
-// lines turns each CR or CRLF into LF, and fails past a limit.
+// byteOrderMark stands at the start of a line where files were joined.
+var byteOrderMark = []byte("\uFEFF")
+
+// lines turns each CR or CRLF into LF, drops a byte-order mark that starts a line, and fails past a limit.
 type lines struct {
-	r           io.Reader
 	read, limit int64
-	afterCR     bool
+	last        byte
 }
 
-func (l *lines) Read(p []byte) (kept int, err error) {
-	n, err := l.r.Read(p)
-	if l.read += int64(n); l.read > l.limit {
-		return 0, tooLarge(l.limit)
-	}
-	for _, c := range p[:n] {
-		skip := c == '\n' && l.afterCR
-		if l.afterCR = c == '\r'; l.afterCR {
-			c = '\n'
+func (l *lines) Reset() { *l = lines{limit: l.limit} }
+
+func (l *lines) Transform(dst, src []byte, atEOF bool) (written, used int, err error) {
+	for used < len(src) && err == nil {
+		switch c, rest := src[used], src[used:]; {
+		case written == len(dst):
+			err = transform.ErrShortDst
+		case c == '\r':
+			dst[written], l.last, written, used = '\n', c, written+1, used+1
+		case c == '\n' && l.last == '\r':
+			l.last, used = c, used+1
+		case c != byteOrderMark[0] || l.last != '\n' && l.last != '\r':
+			dst[written], l.last, written, used = c, c, written+1, used+1
+		case bytes.HasPrefix(rest, byteOrderMark):
+			l.last, used = '\n', used+len(byteOrderMark)
+		case len(rest) < len(byteOrderMark) && !atEOF:
+			err = transform.ErrShortSrc
+		default:
+			l.last = 0 // it starts another character
 		}
-		if !skip {
-			p[kept], kept = c, kept+1
-		}
 	}
-	return kept, err
+	if l.read += int64(used); l.read > l.limit {
+		return 0, 0, tooLarge(l.limit)
+	}
+	return written, used, err
 }
