@@ -58,21 +58,8 @@ const maxPasses = 64
 // additional appends some tests to an order, each time the one that adds most for its cost. When none adds anything, it starts afresh.
 func additional(p *setcover.Problem, order, rest []int) []int {
 	for pass := 0; len(rest) > 0 && pass < maxPasses; pass++ {
-		met, from := make([]bool, p.Elements), len(order)
-		for j := range setcover.Ratio(rest, p.Costs, func(j int) (n float64) {
-			for _, e := range p.Sets[j] {
-				if !met[e] {
-					n++
-				}
-			}
-			return n
-		}).All {
-			order = append(order, j)
-			for _, e := range p.Sets[j] {
-				met[e] = true
-			}
-		}
-		rest = without(slices.Clone(rest), order[from:], len(p.Sets))
+		next := setcover.GreedyAmong(p, rest)
+		order, rest = append(order, next...), without(slices.Clone(rest), next, len(p.Sets))
 	}
 	slices.SortStableFunc(rest, func(a, b int) int {
 		return cmp.Compare(float64(len(p.Sets[b]))*p.Costs[a], float64(len(p.Sets[a]))*p.Costs[b])

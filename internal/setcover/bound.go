@@ -75,7 +75,7 @@ func (in *instance) suggested(reduced []float64) (chosen []int) {
 			chosen = append(chosen, j)
 		}
 	}
-	return in.complete(chosen, nil)
+	return in.complete(chosen, in.All(), nil)
 }
 
 // core keeps the sets that a better cover is likeliest to have, and those of the best so far.

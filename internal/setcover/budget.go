@@ -16,7 +16,7 @@ func Within(ctx context.Context, p *Problem, budget float64, cover []int, limit 
 		if left < 0 {
 			return
 		}
-		chosen := p.complete(start, func(j int) bool {
+		chosen := p.complete(start, p.All(), func(j int) bool {
 			fits := p.Costs[j] <= left
 			if fits {
 				left -= p.Costs[j]
@@ -29,11 +29,7 @@ func Within(ctx context.Context, p *Problem, budget float64, cover []int, limit 
 	}
 	try(nil)
 	if cover != nil {
-		inner := &Problem{Elements: p.Elements, Sets: make([][]uint32, len(p.Sets)), Costs: p.Costs}
-		for _, j := range cover {
-			inner.Sets[j] = p.Sets[j]
-		}
-		order := Greedy(inner)
+		order := GreedyAmong(p, cover)
 		for spent, n := 0.0, 0; n <= len(order); n++ {
 			if n == len(order) || spent+p.Costs[order[n]] > budget*(1+1e-12) {
 				try(order[:n])

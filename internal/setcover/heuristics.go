@@ -16,7 +16,7 @@ type Heuristic struct {
 var Heuristics = []Heuristic{
 	{"greedy", Greedy},
 	{"hgs", harroldGuptaSoffa},
-	{"ge", func(p *Problem) []int { return p.complete(p.essential(), nil) }},
+	{"ge", func(p *Problem) []int { return p.complete(p.essential(), p.All(), nil) }},
 	{"gre", greedyRedundantEssential},
 	{"build-up", func(p *Problem) []int { return p.Prune(Greedy(p)) }},
 	{"build-down", buildDown},
@@ -85,12 +85,15 @@ func Ratio(sets []int, costs []float64, gain func(set int) float64) *Queue[float
 }
 
 // Greedy takes again and again the set with most new elements for its cost.
-func Greedy(p *Problem) []int { return p.complete(nil, nil) }
+func Greedy(p *Problem) []int { return GreedyAmong(p, p.All()) }
 
-// complete goes on greedily from some sets, with those that fit if fits is set. Fits may take it that a set which does is taken.
-func (p *Problem) complete(chosen []int, fits func(set int) bool) []int {
+// GreedyAmong is Greedy with only some of the sets to choose from.
+func GreedyAmong(p *Problem, sets []int) []int { return p.complete(nil, sets, nil) }
+
+// complete goes on greedily from the chosen sets, among those that fit if fits is set. Fits may take it that a set which does is taken.
+func (p *Problem) complete(chosen, among []int, fits func(set int) bool) []int {
 	counts := p.Counts(chosen)
-	for j := range Ratio(p.All(), p.Costs, func(j int) (n float64) {
+	for j := range Ratio(among, p.Costs, func(j int) (n float64) {
 		for _, e := range p.Sets[j] {
 			n += float64(1 - min(counts[e], 1))
 		}
@@ -142,7 +145,7 @@ func greedyRedundantEssential(p *Problem) (chosen []int) {
 		subsets(in.Sets, in.holders, sets, func(small, large int) { sets[small] = in.Costs[large] <= in.Costs[small] })
 		in = in.without(sets, elements)
 		essential := in.essential()
-		next := in.complete(essential, nil)
+		next := in.complete(essential, in.All(), nil)
 		next = next[:min(max(len(essential), 1, len(next)*in.Size()>>21), len(next))]
 		for e, n := range in.Counts(next) {
 			elements[e] = n > 0

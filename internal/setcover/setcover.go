@@ -106,7 +106,7 @@ func (p *Problem) unit() float64 {
 	var common int64
 	for _, cost := range p.Costs {
 		whole := math.Round(cost * scale)
-		if math.Abs(whole-cost*scale) > 1e-6 || whole > 1<<52 {
+		if math.Abs(whole-cost*scale) > 1e-6*min(whole, 1) || whole > 1<<52 {
 			return 1e-9 * slices.Max(p.Costs)
 		}
 		for n := int64(whole); n != 0; {

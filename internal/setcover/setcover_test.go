@@ -70,7 +70,7 @@ func TestAgainstEveryChoice(t *testing.T) {
 // These are too large for the reductions to finish, and have a planted cover that greed passes over.
 func TestFindsAPlantedCover(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
-	for n := range 5 {
+	for n, cost := range []float64{1, 1, 1, 1 << 20, 1.0 / (1 << 42)} {
 		p := &Problem{Elements: 120}
 		for part := range slices.Chunk(r.Perm(p.Elements), 8) {
 			p.Sets = append(p.Sets, nil)
@@ -86,9 +86,9 @@ func TestFindsAPlantedCover(t *testing.T) {
 		}
 		for _, set := range p.Sets {
 			slices.Sort(set)
-			p.Costs = append(p.Costs, 1)
+			p.Costs = append(p.Costs, cost)
 		}
-		if s := Solve(t.Context(), p, time.Minute); s.Cost != 15 || s.Bound != 15 || p.Covered(s.Chosen) != p.Elements || len(Greedy(p)) == 15 {
+		if s := Solve(t.Context(), p, time.Minute); s.Cost != 15*cost || s.Bound != 15*cost || p.Covered(s.Chosen) != p.Elements || len(Greedy(p)) == 15 {
 			t.Errorf("problem %d: got cost %v and bound %v, and greedy %d", n, s.Cost, s.Bound, len(Greedy(p)))
 		}
 	}
