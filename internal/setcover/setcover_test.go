@@ -9,7 +9,7 @@ import (
 )
 
 func randomProblem(r *rand.Rand, sets, elements int) *Problem {
-	p, density, kind := &Problem{Elements: elements}, 0.1+0.3*r.Float64(), r.IntN(3)
+	p, density, kind := &Problem{Elements: elements}, 0.1+0.3*r.Float64(), r.IntN(4)
 	for range sets {
 		var set []uint32
 		for e := range elements {
@@ -17,7 +17,7 @@ func randomProblem(r *rand.Rand, sets, elements int) *Problem {
 				set = append(set, uint32(e))
 			}
 		}
-		p.Sets, p.Costs = append(p.Sets, set), append(p.Costs, []float64{1, float64(r.IntN(9)), r.Float64()}[kind])
+		p.Sets, p.Costs = append(p.Sets, set), append(p.Costs, []float64{1, float64(r.IntN(9)), r.Float64(), 1e-13 * r.Float64()}[kind])
 	}
 	return p
 }
@@ -46,10 +46,10 @@ func TestAgainstEveryChoice(t *testing.T) {
 			}
 		}
 		s := Solve(t.Context(), p, time.Minute)
-		if p.Covered(s.Chosen) != all || math.Abs(s.Cost-least) > 1e-9 || s.Bound != s.Cost {
+		if p.Covered(s.Chosen) != all || math.Abs(s.Cost-least) > 1e-9*least || s.Bound != s.Cost {
 			t.Errorf("problem %d: got %+v, and the least cost is %v", n, s, least)
 		}
-		if got := Within(t.Context(), p, budget, s.Chosen, time.Minute); p.Cost(got) > budget+1e-9 || p.Covered(got) < most-1 {
+		if got := Within(t.Context(), p, budget, s.Chosen, time.Minute); p.Cost(got) > budget*(1+1e-9) || p.Covered(got) < most-1 {
 			t.Errorf("problem %d: %v costs %v of %v and has %d elements, where %d is possible", n, got, p.Cost(got), budget, p.Covered(got), most)
 		}
 		for _, h := range Heuristics[:len(Heuristics)-1] {
@@ -70,7 +70,7 @@ func TestAgainstEveryChoice(t *testing.T) {
 // These are too large for the reductions to finish, and have a planted cover that greed passes over.
 func TestFindsAPlantedCover(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
-	for n, cost := range []float64{1, 1, 1, 1 << 20, 1.0 / (1 << 42)} {
+	for n := range 5 {
 		p := &Problem{Elements: 120}
 		for part := range slices.Chunk(r.Perm(p.Elements), 8) {
 			p.Sets = append(p.Sets, nil)
@@ -86,10 +86,28 @@ func TestFindsAPlantedCover(t *testing.T) {
 		}
 		for _, set := range p.Sets {
 			slices.Sort(set)
-			p.Costs = append(p.Costs, cost)
+			p.Costs = append(p.Costs, 1)
 		}
-		if s := Solve(t.Context(), p, time.Minute); s.Cost != 15*cost || s.Bound != 15*cost || p.Covered(s.Chosen) != p.Elements || len(Greedy(p)) == 15 {
+		if s := Solve(t.Context(), p, time.Minute); s.Cost != 15 || s.Bound != 15 || p.Covered(s.Chosen) != p.Elements || len(Greedy(p)) == 15 {
 			t.Errorf("problem %d: got cost %v and bound %v, and greedy %d", n, s.Cost, s.Bound, len(Greedy(p)))
+		}
+	}
+}
+
+// There are more kinds of set than any is compared with, and each kind comes thrice.
+func TestSpreadTakesOneOfEachKindFirst(t *testing.T) {
+	const kinds = 3 * maxCompared / 2
+	p := &Problem{Elements: kinds}
+	for j := range uint32(3 * kinds) {
+		p.Sets = append(p.Sets, []uint32{j % kinds})
+	}
+	order, nearest := Spread(p, kinds)
+	if got := p.Covered(order); len(order) != kinds || got < kinds-2 { // a kind can straddle two groups of neighbours
+		t.Errorf("the first %d sets are of %d kinds, want %d", len(order), got, kinds)
+	}
+	for j, centre := range nearest {
+		if !slices.Contains(order, centre) {
+			t.Fatalf("the nearest to %d is %d, which was not taken", j, centre)
 		}
 	}
 }

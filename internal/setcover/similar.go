@@ -1,6 +1,8 @@
 package setcover
 
 import (
+	"cmp"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -35,33 +37,59 @@ func (s *sketch) distance(other *sketch) (n int) {
 	return n
 }
 
-// maxCompared bounds the pairs of sets that are compared.
-const maxCompared = 1 << 28
+// maxCompared is how many sets any one is compared with: first among all, and then among its neighbours.
+const maxCompared = 1024
+
+// A spreading knows of each set the nearest of those taken before it, and how far that is.
+type spreading struct {
+	*Problem
+	sketches     []sketch
+	far, nearest []int
+}
+
+func (s *spreading) farther(a, b int) int {
+	return cmp.Or(s.far[b]-s.far[a], len(s.Sets[b])-len(s.Sets[a]), a-b)
+}
+
+// take moves n of some sets to their front, each time the farthest from those before.
+func (s *spreading) take(sets []int, n int) {
+	for i := range n {
+		at := i + slices.Index(sets[i:], slices.MinFunc(sets[i:], s.farther))
+		sets[i], sets[at] = sets[at], sets[i]
+		for _, j := range sets[i+1:] {
+			if d := s.sketches[j].distance(&s.sketches[sets[i]]); d < s.far[j] {
+				s.far[j], s.nearest[j] = d, sets[i]
+			}
+		}
+	}
+}
 
 // Spread orders n of the sets so that each is the least like those before it, from the largest on.
-// It also gives each set's nearest among those. Past a bound on the work, the rest are taken as they then stand.
+// It also gives each set's nearest among those. Past the first [maxCompared], a set is compared only
+// with those and with the sets that lie by the same one of them, which keeps the work linear.
 func Spread(p *Problem, n int) (order, nearest []int) {
-	sketches, far := make([]sketch, len(p.Sets)), make([]int, len(p.Sets))
+	s := &spreading{p, make([]sketch, len(p.Sets)), slices.Repeat([]int{math.MaxInt32}, len(p.Sets)), p.All()}
 	for j, set := range p.Sets {
-		sketches[j], far[j] = sketchOf(set), 100
+		s.sketches[j] = sketchOf(set)
 	}
-	nearest, rest := p.All(), p.All()
-	farther := func(a, b int) int { return compare(float64(far[b]), float64(far[a]), len(p.Sets[b])-len(p.Sets[a])) }
-	for len(order) < n && len(order)*len(p.Sets) < maxCompared {
-		next := slices.MinFunc(rest, farther)
-		order, nearest[next] = append(order, next), next
-		rest = slices.DeleteFunc(rest, func(j int) bool {
-			if d := sketches[j].distance(&sketches[next]); d < far[j] && j != next {
-				far[j], nearest[j] = d, next
-			}
-			return j == next
-		})
+	order = p.All()
+	if s.take(order, min(n, maxCompared)); n > maxCompared {
+		rest := order[maxCompared:]
+		slices.SortFunc(rest, func(a, b int) int { return cmp.Or(s.nearest[a]-s.nearest[b], a-b) })
+		for neighbours := range slices.Chunk(rest, maxCompared) {
+			s.take(neighbours, len(neighbours))
+		}
+		slices.SortStableFunc(rest, func(a, b int) int { return s.far[b] - s.far[a] })
 	}
-	slices.SortStableFunc(rest, farther)
-	for _, j := range rest[:n-len(order)] {
-		order, nearest[j] = append(order, j), j
+	// A set's nearest comes before it, and stands in for its own if it is not among the n.
+	for i, j := range order {
+		if i < n {
+			s.nearest[j] = j
+		} else {
+			s.nearest[j] = s.nearest[s.nearest[j]]
+		}
 	}
-	return order, nearest
+	return order[:n], s.nearest
 }
 
 // Clustered divides the sets into n groups of like ones, and draws one from each.
