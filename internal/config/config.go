@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/winnow/winnow/internal/criteria"
@@ -50,15 +48,6 @@ type Tests struct {
 
 	packages []func(*gotool.Package) bool
 	run      *regexp.Regexp
-}
-
-// Inputs are what some tests depend on where winnow cannot see it.
-type Inputs struct {
-	Tests
-	Files []string `toml:"files"`
-	Env   []string `toml:"env"`
-
-	sum func() digest.Sum
 }
 
 // Load reads the settings of the module in dir. Without a file they are empty.
@@ -137,15 +126,8 @@ func (c *Config) prepare(dir string) (value, problem string) {
 	all := slices.Clone(c.Always)
 	for _, in := range c.Inputs {
 		all, in.sum = append(all, &in.Tests), sync.OnceValue(func() digest.Sum { return in.hash(dir) })
-		for _, pattern := range in.Files {
-			if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || strings.Contains(pattern, `\`) {
-				return pattern, fmt.Sprintf("%q is not a pattern of files relative to the module, with / between folders", pattern)
-			}
-		}
-		for _, name := range in.Env {
-			if name == "" || strings.ContainsAny(name, "$%=,* \t") {
-				return name, fmt.Sprintf("%q is not the bare name of one environment variable", name)
-			}
+		if value, problem := in.check(); problem != "" {
+			return value, problem
 		}
 	}
 	for _, t := range all {
@@ -156,19 +138,16 @@ func (c *Config) prepare(dir string) (value, problem string) {
 			return t.Run, "run names top-level tests, and so has no /"
 		}
 		for _, pattern := range t.Packages {
-			folder := strings.TrimSuffix(pattern, "/...")
-			switch info, err := os.Stat(filepath.Join(dir, folder)); {
-			case strings.Contains(pattern, `\`):
+			if strings.Contains(pattern, `\`) {
 				return pattern, fmt.Sprintf("%q is not a pattern of packages, with / between folders", pattern)
-			case err == nil && info.IsDir():
-				pattern = "./" + pattern // people leave out the dot
-			case strings.ContainsAny(pattern, "*, "):
+			} else if matches := matcher(pattern, dir); matches != nil {
+				t.packages = append(t.packages, matches)
+			} else if strings.ContainsAny(pattern, "*, ") {
 				return pattern, fmt.Sprintf("%q is not one pattern of packages, such as ./db/...", pattern)
-			case strings.HasPrefix(pattern, "./") && !strings.Contains(folder, "..."):
+			} else {
 				// A rule that matched nothing would let its tests be skipped in silence.
-				return pattern, fmt.Sprintf("the module has no folder %s", folder)
+				return pattern, fmt.Sprintf("%s matches no package of the module", pattern)
 			}
-			t.packages = append(t.packages, gotool.Matcher(pattern, dir))
 		}
 	}
 	return "", ""
@@ -181,37 +160,4 @@ func (t *Tests) include(p *gotool.Package, test string) bool {
 // AlwaysRuns reports whether a test may never be skipped.
 func (c *Config) AlwaysRuns(p *gotool.Package, test string) bool {
 	return slices.ContainsFunc(c.Always, func(t *Tests) bool { return t.include(p, test) })
-}
-
-// Extra hashes a test's extra inputs. It is zero if there are none.
-func (c *Config) Extra(p *gotool.Package, test string) (sum digest.Sum) {
-	for _, in := range c.Inputs {
-		if in.include(p, test) {
-			sum += in.sum()
-		}
-	}
-	return sum
-}
-
-func (in *Inputs) hash(dir string) digest.Sum {
-	b := new(digest.Builder)
-	for _, name := range in.Env {
-		value, set := os.LookupEnv(name)
-		b.Strings(name, value, fmt.Sprint(set))
-	}
-	for _, pattern := range in.Files {
-		base, rest := doublestar.SplitPattern(path.Clean(pattern))
-		files := os.DirFS(filepath.Join(dir, base))
-		matches, _ := doublestar.Glob(files, rest) // the pattern is valid, and what cannot be read cannot be a test's input
-		for _, match := range matches {
-			_ = fs.WalkDir(files, match, func(name string, _ fs.DirEntry, _ error) error { // a folder stands for all in it
-				if info, err := fs.Stat(files, name); err == nil && info.Mode().IsRegular() {
-					content, _ := digest.File(filepath.Join(dir, base, name))
-					b.Strings(base, name).Sums(content)
-				}
-				return nil
-			})
-		}
-	}
-	return b.Sum()
 }

@@ -19,11 +19,22 @@ func write(t *testing.T, name, text string) {
 	}
 }
 
+func link(t *testing.T, to, name string) {
+	t.Helper()
+	if err := os.Symlink(to, name); err != nil {
+		t.Skip(err)
+	}
+}
+
 // enter makes a module with some settings the current folder, and returns its package db.
 func enter(t *testing.T, settings string) *gotool.Package {
 	dir := t.TempDir()
 	t.Chdir(dir)
-	write(t, "db/db.go", "package db")
+	for _, name := range []string{"m.go", "db/db.go", "x/deep/deep.go", "nested/n.go"} {
+		write(t, name, "package p")
+	}
+	write(t, "go.mod", "module m")
+	write(t, "nested/go.mod", "module m/nested")
 	write(t, Name, settings)
 	return &gotool.Package{ImportPath: "m/db", Dir: filepath.Join(dir, "db")}
 }
@@ -46,15 +57,20 @@ func TestNoFileMeansNoSettings(t *testing.T) {
 
 func TestAlways(t *testing.T) {
 	for rule, want := range map[string]bool{
-		``:                             true,
-		`run = "^TestA$"`:              true,
-		`run = "B"`:                    false,
-		`packages = ["./db"]`:          true,
-		`packages = ["db/..."]`:        true,
-		`packages = ["./d..."]`:        true,
-		`packages = ["m/x", "m/db"]`:   true,
-		`packages = ["."]`:             false,
-		"packages = ['db']\nrun = 'B'": false,
+		``:                               true,
+		`run = "^TestA$"`:                true,
+		`run = "B"`:                      false,
+		`packages = ["./db"]`:            true,
+		`packages = ["db/..."]`:          true,
+		`packages = ["./d..."]`:          true,
+		`packages = ["m/x/...", "m/db"]`: true,
+		`packages = ["m/..."]`:           true,
+		`packages = [".../db"]`:          true,
+		`packages = ["./db/"]`:           true,
+		`packages = ["all"]`:             true,
+		`packages = ["m"]`:               false,
+		`packages = ["."]`:               false,
+		"packages = ['db']\nrun = 'B'":   false,
 	} {
 		db := enter(t, "\uFEFFversion = 1\r\nmin.mutate = 100\r\n[[always]]\r\n"+rule)
 		if got := load(t, db).AlwaysRuns(db, "TestA"); got != want {
@@ -75,6 +91,8 @@ func TestExtraFollowsItsInputs(t *testing.T) {
 		{"a new file", func() { write(t, "sql/old/1.sql", "a") }, true},
 		{"an edit", func() { write(t, "sql/old/1.sql", "b") }, true},
 		{"a file deep in a folder", func() { write(t, "data/x/y", "") }, true},
+		{"a link to a folder, and one back", func() { link(t, "../x", "data/linked"); link(t, "../data", "x/back") }, true},
+		{"a file behind the link", func() { write(t, "x/new", "") }, true},
 		{"an empty variable", func() { t.Setenv("WINNOW_FLAVOUR", "") }, true},
 		{"another value", func() { t.Setenv("WINNOW_FLAVOUR", "mint") }, true},
 	} {
@@ -111,7 +129,13 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"[[inputs]]\nenv = ['']":              `:2: "" is not the bare name`,
 		"[[always]]\npackages = ['.\\db']":    `:2: ".\\db" is not a pattern of packages`,
 		"[[always]]\npackages = ['db/*']":     `:2: "db/*" is not one pattern`,
-		"[[always]]\npackages = ['./bd/...']": ":2: the module has no folder ./bd",
+		"[[always]]\npackages = ['./bd/...']": ":2: ./bd/... matches no package",
+		"[[always]]\npackages = ['m/bd']":     ":2: m/bd matches no package",
+		"[[always]]\npackages = ['n/db/...']": ":2: n/db/... matches no package",
+		"[[always]]\npackages = ['bd']":       ":2: bd matches no package",
+		"[[always]]\npackages = ['./b...']":   ":2: ./b... matches no package",
+		"[[always]]\npackages = ['./x']":      ":2: ./x matches no package",
+		"[[always]]\npackages = ['./nested']": ":2: ./nested matches no package",
 	} {
 		db := enter(t, text)
 		if _, err := Load(filepath.Dir(db.Dir)); err == nil || !strings.HasPrefix(err.Error(), Name+want) {
