@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/winnow/winnow/internal/cover"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/setcover"
@@ -20,6 +22,11 @@ type Reduction struct {
 	Bound  float64 // no tests that meet every requirement cost less; zero if that was not asked
 	Added  int     // of those kept, how many are there for another reason than their requirements
 	Took   time.Duration
+}
+
+func (r *Reduction) keeps(test int) bool {
+	_, found := slices.BinarySearch(r.Kept, test)
+	return found
 }
 
 // Exact names the default method.
@@ -104,39 +111,67 @@ func (s *Suite) Settle(ctx context.Context, r *Reduction) error {
 	if s.report == nil {
 		return nil
 	}
-	shared := false
+	shared, needed := false, []int(nil)
 	for j, position := range s.at {
 		t := s.report.Tests[position]
 		if shared = shared || t.Parallel; t.Failed || slices.Contains(s.report.Unmeasured, t.Name) {
-			s.keep(r, j)
+			needed = append(needed, j)
 		}
 	}
+	s.keep(r, needed...)
 	holders := s.Holders()
 	for more := 1; ; more *= 2 {
 		if s.addSetUp(r); !shared || len(r.Kept) == len(s.Tests) || len(r.Kept) == 0 || s.options.Criteria == 0 {
 			return nil
 		}
-		s.options.Progress("running the kept tests alone")
-		alone, asked := s.options.Options, gotool.ParseArgs("", s.options.Words)
-		alone.Words = asked.For(asked.Patterns, "-count=1", "-run="+s.Pattern(r.Kept))
-		report, err := cover.Run(ctx, alone, s.store)
+		unproven, err := s.unproven(ctx, r)
 		if err != nil {
 			return err
 		}
-		counts, before, item := s.Counts(r.Kept), len(r.Kept), 0
-		for _, one := range report.Each(s.options.Criteria) {
-			if e, wanted := slices.BinarySearch(s.items, item); wanted && counts[e] > 0 && !one.Met() {
-				others := slices.DeleteFunc(slices.Clone(holders[e]), func(j uint32) bool { return slices.Contains(r.Kept, int(j)) })
-				for _, j := range others[:min(len(others), more)] {
-					s.keep(r, int(j))
-				}
+		needed = nil
+		for _, e := range unproven {
+			others := slices.DeleteFunc(slices.Clone(holders[e]), func(j uint32) bool { return r.keeps(int(j)) })
+			for _, j := range others[:min(len(others), more)] {
+				needed = append(needed, int(j))
 			}
-			item++
 		}
-		if len(r.Kept) == before {
+		if needed == nil {
 			return nil
 		}
+		s.keep(r, needed...)
 	}
+}
+
+// unproven runs the kept tests alone, and returns the requirements that they were credited with and are not seen to meet.
+// A pattern also runs their namesakes in other packages. What one of those meets proves nothing, since it may share the credit.
+func (s *Suite) unproven(ctx context.Context, r *Reduction) (requirements []int, err error) {
+	s.options.Progress("running the kept tests alone")
+	alone, asked := s.options.Options, gotool.ParseArgs("", s.options.Words)
+	alone.Words = asked.For(asked.Patterns, "-count=1", "-run="+s.Pattern(r.Kept))
+	report, err := cover.Run(ctx, alone, s.store)
+	if err != nil {
+		return nil, err
+	}
+	kept := map[Test]bool{}
+	for _, j := range r.Kept {
+		kept[s.Tests[j]] = true
+	}
+	var sure, namesakes roaring.Bitmap
+	for position, t := range report.Tests {
+		if t.Name != cover.Outside && !kept[Test{t.Package, t.Name}] {
+			namesakes.AddInt(position)
+		} else if !t.Parallel {
+			sure.AddInt(position)
+		}
+	}
+	counts, item := s.Counts(r.Kept), 0
+	for _, one := range report.Each(s.options.Criteria) {
+		if e, wanted := slices.BinarySearch(s.items, item); wanted && counts[e] > 0 && (!one.Met() || one.By.Intersects(&namesakes) && !one.By.Intersects(&sure)) {
+			requirements = append(requirements, e)
+		}
+		item++
+	}
+	return requirements, nil
 }
 
 // Pattern is a value for -run that matches some tests, and any in other packages that share their names.
@@ -164,7 +199,7 @@ func (s *Suite) Drops(r *Reduction) (drops []Drop) {
 	}
 	holders := kept.Holders()
 	for j, set := range s.Sets {
-		if _, isKept := slices.BinarySearch(r.Kept, j); isKept {
+		if r.keeps(j) {
 			continue
 		}
 		d, own, numbers := Drop{Test: j}, &setcover.Problem{Elements: len(set)}, map[uint32]int{}

@@ -104,7 +104,7 @@ func (s *Suite) readFaults() error {
 	for i, name := range m.Tests {
 		byName[name] = m.Meets[i].ToArray()
 	}
-	s.Faults = &setcover.Problem{Costs: s.Costs, Elements: len(m.Requirements)}
+	s.Faults, s.Mutated = &setcover.Problem{Costs: s.Costs, Elements: len(m.Requirements)}, false
 	for _, t := range s.Tests {
 		s.Faults.Sets = append(s.Faults.Sets, byName[t.String()])
 	}
@@ -177,7 +177,7 @@ func (s *Suite) judge(ctx context.Context, limit time.Duration) error {
 	}
 	s.Faults, s.Unjudged, s.Mutated = &setcover.Problem{Costs: s.Costs, Sets: make([][]uint32, len(s.Tests))}, unjudged, true
 	if killers == nil && limited.Err() != nil {
-		s.Faults = nil
+		s.Faults = nil // Mutated alone says that there was no time for any
 	}
 	for _, by := range killers {
 		if s.add(s.Faults, by) && s.options.Kills {

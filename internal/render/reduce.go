@@ -27,10 +27,13 @@ func (s Suite) names(tests []int) []string {
 	return names
 }
 
+// oneLine keeps a matrix's names from breaking a line or commanding the terminal.
+func oneLine(text string) string { return strings.ReplaceAll(printable(text), "\n", " ") }
+
 func (s Suite) list(tests []int) error {
 	out := bufio.NewWriter(s.Out)
 	for _, name := range s.names(tests) {
-		fmt.Fprintln(out, strings.ReplaceAll(printable(name), "\n", " "))
+		fmt.Fprintln(out, oneLine(name))
 	}
 	return out.Flush()
 }
@@ -86,7 +89,7 @@ func (s Suite) Reduction(r *reduce.Reduction, asPattern, why bool) (err error) {
 			Dropped  []drop
 		}{sum, s.Unjudged, s.names(r.Kept), drops})
 	case asPattern:
-		_, err = fmt.Fprintln(s.Out, s.Pattern(r.Kept))
+		_, err = fmt.Fprintln(s.Out, oneLine(s.Pattern(r.Kept)))
 	case why:
 		out := bufio.NewWriter(s.Out)
 		for _, d := range s.Drops(r) {
@@ -100,7 +103,7 @@ func (s Suite) Reduction(r *reduce.Reduction, asPattern, why bool) (err error) {
 			} else if by == nil {
 				text = "meets no requirement"
 			}
-			fmt.Fprintln(out, strings.ReplaceAll(printable(s.Tests[d.Test].String()+": "+text), "\n", " "))
+			fmt.Fprintln(out, oneLine(s.Tests[d.Test].String()+": "+text))
 		}
 		err = out.Flush()
 	default:
@@ -115,6 +118,8 @@ func (s Suite) Reduction(r *reduce.Reduction, asPattern, why bool) (err error) {
 	}
 	if s.Faults != nil {
 		fmt.Fprintf(s.Remarks, "winnow: %d of %s would be lost%s\n", sum.Lost, Count(sum.Faults, s.fault()), s.unjudged())
+	} else if s.Mutated {
+		fmt.Fprintln(s.Remarks, "winnow: no mutant was judged in time, so lost kills are not counted; give a longer -mutants")
 	}
 	return err
 }
