@@ -137,17 +137,25 @@ func TestWatchFollowsFolders(t *testing.T) {
 	w.prints(`undefined: absent`)
 }
 
-func TestWatchFollowsReplacedModulesAndEmbeds(t *testing.T) {
+func TestWatchFollowsImportsAndEmbeds(t *testing.T) {
 	w := startWatch(t, "app", map[string]string{
-		"app/go.mod":     "module app\ngo 1.26\nrequire lib v0.0.0\nreplace lib => ../lib\n",
-		"app/a_test.go":  watchedTest("app", `"lib"`, `t.Error(lib.Text)`),
-		"lib/go.mod":     "module lib\ngo 1.26\n",
-		"lib/lib.go":     "package lib\nimport _ \"embed\"\n//go:embed text/*.txt\nvar Text string\n",
-		"lib/text/a.txt": "before",
+		"app/go.mod":          "module app\ngo 1.26\nrequire lib v0.0.0\nreplace lib => ../lib\n",
+		"app/a_test.go":       watchedTest("app", `"lib";"app/.gen/g";"app/testdata/d"`, `t.Error(lib.Text, g.Text, d.Text)`),
+		"app/.gen/g/g.go":     "package g\nconst Text = 1\n",
+		"app/testdata/d/d.go": "package d\nconst Text = 2\n",
+		"lib/go.mod":          "module lib\ngo 1.26\n",
+		"lib/lib.go":          "package lib\nimport _ \"embed\"\n//go:embed text/*.txt\nvar Text string\n",
+		"lib/text/a.txt":      "before",
 	})
 	w.prints(`before`)
 	w.write("lib/text/a.txt", "after")
-	w.prints(`after`)
+	w.prints(`after 1 2`)
+
+	// Imported packages count wherever they lie.
+	w.write("app/.gen/g/g.go", "package g\nconst Text = 3\n")
+	w.prints(`after 3 2`)
+	w.write("app/testdata/d/d.go", "package d\nconst Text = 4\n")
+	w.prints(`after 3 4`)
 }
 
 func TestWatchCancelsOutdatedRun(t *testing.T) {

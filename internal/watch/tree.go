@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/fsnotify/fsnotify"
@@ -28,17 +27,35 @@ type tree struct {
 	lone    string // a file outside the roots: go.work
 	store   string // winnow's own, which may lie under a root
 
+	built  map[string]bool // the folders of modules and packages
+	needed map[string]bool // those, and the folders above them
+
 	files   map[string]digest.Sum
 	folders map[string]bool
 }
 
-// add watches everything under a folder.
-func (t *tree) add(root string) error {
-	if t.covers(root) {
+func newTree(watcher *fsnotify.Watcher, store string) tree {
+	return tree{watcher: watcher, store: store, built: map[string]bool{}, needed: map[string]bool{}, files: map[string]digest.Sum{}, folders: map[string]bool{}}
+}
+
+// add watches everything under the folder of a module or a package, wherever that lies.
+func (t *tree) add(dir string) error {
+	t.built[dir] = true
+	for at := dir; !t.needed[at]; at = filepath.Dir(at) {
+		t.needed[at] = true
+	}
+	if t.folders[dir] {
 		return nil
 	}
-	t.roots = append(t.roots, root)
-	return t.scan(root, t.files)
+	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
+		if t.folders[filepath.Dir(at)] {
+			return t.scan(at, t.files)
+		}
+	}
+	if !slices.Contains(t.roots, dir) {
+		t.roots = append(t.roots, dir)
+	}
+	return t.scan(dir, t.files)
 }
 
 // addLone watches one file, through its folder.
@@ -51,22 +68,24 @@ func (t *tree) addLone(path string) error {
 }
 
 func (t *tree) covers(path string) bool {
-	return path == t.lone || slices.ContainsFunc(t.roots, func(root string) bool {
-		if !under(root, path) {
-			return false
+	return t.folders[filepath.Dir(path)] || path == t.lone || slices.Contains(t.roots, path)
+}
+
+// within reports whether a folder, or one between it and the nearest module or package above, is of some kind.
+func (t *tree) within(dir string, is func(dir string) bool) bool {
+	for ; !t.built[dir] && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if is(dir) {
+			return true
 		}
-		for dir := filepath.Dir(path); len(dir) > len(root); dir = filepath.Dir(dir) {
-			if t.skips(dir) {
-				return false
-			}
-		}
-		return true
-	})
+	}
+	return false
 }
 
 func (t *tree) skips(dir string) bool {
-	name := filepath.Base(dir)
-	return (name[0] == '.' || name == "node_modules" || dir == t.store) && !slices.Contains(t.roots, dir)
+	return !t.needed[dir] && t.within(dir, func(dir string) bool {
+		name := filepath.Base(dir)
+		return name[0] == '.' || name == "node_modules" || dir == t.store
+	})
 }
 
 func (t *tree) watch(dir string) error {
@@ -84,8 +103,8 @@ func (t *tree) watch(dir string) error {
 func (t *tree) scan(path string, files map[string]digest.Sum) error {
 	info, err := os.Lstat(path)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		if info, err = os.Stat(path); err == nil && info.IsDir() && !slices.Contains(t.roots, path) {
-			return nil // the go command does not follow these either
+		if info, err = os.Stat(path); err == nil && info.IsDir() && !t.needed[path] {
+			return nil // a pattern of packages does not follow these either
 		}
 	}
 	switch {
@@ -122,12 +141,17 @@ func (t *tree) refresh(paths map[string]bool) (map[string]digest.Sum, error) {
 		}
 		return true
 	}
-	// A moved folder's watches would go on under their old names.
-	for dir := range t.folders {
-		if touched(dir) {
-			delete(t.folders, dir)
-			if _, err := os.Stat(dir); err != nil {
-				_ = t.watcher.Remove(dir) // the system may have dropped it already
+	// Most events name a file, and those must not cost a pass over the whole tree.
+	candidates := maps.Keys(paths)
+	if slices.ContainsFunc(slices.Collect(candidates), func(path string) bool { return t.folders[path] }) {
+		candidates = maps.Keys(t.files)
+		// A moved folder's watches would go on under their old names.
+		for dir := range t.folders {
+			if touched(dir) {
+				delete(t.folders, dir)
+				if _, err := os.Stat(dir); err != nil {
+					_ = t.watcher.Remove(dir) // the system may have dropped it already
+				}
 			}
 		}
 	}
@@ -140,8 +164,8 @@ func (t *tree) refresh(paths map[string]bool) (map[string]digest.Sum, error) {
 		}
 	}
 	changed := map[string]digest.Sum{}
-	for path, sum := range t.files {
-		if now[path] == 0 && touched(path) {
+	for path := range candidates {
+		if sum, known := t.files[path]; known && now[path] == 0 && touched(path) {
 			changed[path] = sum
 			delete(t.files, path)
 		}
@@ -157,13 +181,8 @@ func (t *tree) refresh(paths map[string]bool) (map[string]digest.Sum, error) {
 
 // isSource reports whether a file may be part of a build.
 func (t *tree) isSource(path string) bool {
-	// Testdata counts only below the innermost root.
-	for dir := filepath.Dir(path); t.folders[dir] && !slices.Contains(t.roots, dir); dir = filepath.Dir(dir) {
-		if filepath.Base(dir) == "testdata" {
-			return false
-		}
-	}
-	return source.IsBuildInput(filepath.Base(path))
+	return source.IsBuildInput(filepath.Base(path)) &&
+		(path == t.lone || !t.within(filepath.Dir(path), func(dir string) bool { return filepath.Base(dir) == "testdata" }))
 }
 
 // isEditorFile reports whether a name is one that editors give to swap files, backups and locks.
@@ -173,10 +192,6 @@ func isEditorFile(name string) bool {
 		matches, _ := filepath.Match(pattern, name) // the patterns are well formed
 		return matches
 	})
-}
-
-func under(dir, path string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator))+string(filepath.Separator))
 }
 
 // moduleOf returns the folder of the nearest go.mod or go.work, or else dir. It asks nothing of

@@ -67,7 +67,7 @@ func Run(ctx context.Context, dir, store string, tester Tester) (err error) {
 	}
 	defer func() { err = errors.Join(err, watcher.Close()) }()
 	l := &loop{
-		tree:   tree{watcher: watcher, store: store, files: map[string]digest.Sum{}, folders: map[string]bool{}},
+		tree:   newTree(watcher, store),
 		tester: tester, noted: map[string]bool{}, settled: time.NewTimer(quiet),
 		streak: map[string]int{}, byUser: map[string]bool{}, byTests: map[string]bool{},
 	}
@@ -171,11 +171,16 @@ func (l *loop) mayCancel(path string) bool {
 
 func (l *loop) matters(path string) bool { return l.reads == nil || l.isSource(path) || l.reads(path) }
 
-// follow watches the other modules that a session builds from.
+// follow watches the modules and packages that a session builds from.
 func (l *loop) follow(session *impact.Session) error {
 	var errs []error
 	for _, dir := range session.Tree.ModuleDirs() {
 		errs = append(errs, l.add(dir))
+	}
+	for p := range session.Tree.Packages {
+		if p.Local {
+			errs = append(errs, l.add(p.Dir))
+		}
 	}
 	if work := session.Tool.Env["GOWORK"]; work != "" && work != "off" {
 		errs = append(errs, l.addLone(work))
