@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -45,8 +44,8 @@ const (
 	// phaseLength is how many timeouts all of a pull or a push may last.
 	phaseLength = 12
 
-	// RecentTags is how many of a history's tags are worth searching, besides the present one.
-	RecentTags = 3
+	// objectLayout names the folder that holds this version of the objects' format.
+	objectLayout = "v2"
 )
 
 // Err returns the first thing that went wrong with a remote, if there is one and anything did.
@@ -60,16 +59,11 @@ func (r *Remote) Err() error {
 // A Want names a history, and the tag in it that matters most.
 type Want struct{ Key, Tag digest.Sum }
 
-// Recent groups a history by tag, newest first. It keeps the first few tags and one more.
-func Recent(versions []Version, tag digest.Sum) (groups [][]Version) {
-	for _, v := range versions {
-		if i := slices.IndexFunc(groups, func(g []Version) bool { return g[0].Tag == v.Tag }); i >= 0 {
-			groups[i] = append(groups[i], v)
-		} else if len(groups) < RecentTags || v.Tag == tag {
-			groups = append(groups, []Version{v})
-		}
-	}
-	return groups
+// An object is a version as the remote holds it. Nothing is deleted there, so each names the
+// versions that it replaced. Otherwise a reader would fetch one for every run of the same source.
+type object struct {
+	Entry    []byte
+	Replaces []uint64
 }
 
 // each makes requests for some wants, several at once, until one fails.
@@ -96,11 +90,11 @@ func request[T any](ctx context.Context, r *Remote, f func(context.Context, stri
 	return f(ctx, name)
 }
 
-func folderOf(key digest.Sum) string { return layout + "/" + key.String() + "/" }
+func folderOf(key digest.Sum) string { return objectLayout + "/" + key.String() + "/" }
 
 // objectName has the time inverted, so that a listing starts with the newest.
 func objectName(key digest.Sum, v Version) string {
-	return fmt.Sprintf("%s%016x-%s", folderOf(key), ^v.when, v.Tag)
+	return folderOf(key) + versionName(^v.when, v.Tag)
 }
 
 // seal covers an object's name too, so that the right bytes under the wrong name are damage.
@@ -111,6 +105,33 @@ func seal(name string, body []byte) []byte {
 
 // sharedKey is where the store notes that the remote has an object.
 func (r *Remote) sharedKey(name string) digest.Sum { return digest.Strings("shared", r.String(), name) }
+
+// lineageKey is where the store notes which versions one replaces.
+func lineageKey(key digest.Sum, v Version) digest.Sum {
+	return digest.Strings("lineage", objectName(key, v))
+}
+
+// lineage returns the times of the versions that one replaces, directly or not.
+func (s *Store) lineage(key digest.Sum, v Version) (times []uint64) {
+	if !s.Get(lineageKey(key, v), &times) {
+		return nil
+	}
+	return times
+}
+
+// noteLineage remembers that a new version replaces others, as far back as a pull looks.
+func (s *Store) noteLineage(key digest.Sum, added Version, replaced []Version) {
+	if s.Remote == nil || replaced == nil {
+		return
+	}
+	var times []uint64
+	for _, v := range replaced {
+		times = append(append(times, v.when), s.lineage(key, v)...)
+	}
+	slices.Sort(times)
+	times = slices.Compact(times)
+	s.Put(lineageKey(key, added), times[max(len(times)-sameTagKept, 0):])
+}
 
 // Pull copies recent versions from the remote, if there is one. Unless forced, it passes over a history that has the wanted tag.
 func (s *Store) Pull(ctx context.Context, wants []Want, force bool) {
@@ -138,33 +159,45 @@ func (s *Store) Pull(ctx context.Context, wants []Want, force bool) {
 			groups = groups[exact : exact+1]
 		}
 		for _, group := range groups {
+			var replaced []uint64
 			for _, v := range group[:min(len(group), sameTagKept)] {
-				if err := s.fetch(ctx, w.Key, v); err != nil {
+				if slices.Contains(replaced, v.when) {
+					continue
+				}
+				// A damaged version may have told of a failure that makes the older ones worthless.
+				if whole, err := s.fetch(ctx, w.Key, v); !whole {
 					return err
 				}
+				replaced = append(replaced, s.lineage(w.Key, v)...)
 			}
 		}
 		return nil
 	})
 }
 
-func (s *Store) fetch(ctx context.Context, key digest.Sum, v Version) error {
+// fetch reports whether the store now has a version.
+func (s *Store) fetch(ctx context.Context, key digest.Sum, v Version) (bool, error) {
 	r, name := s.Remote, objectName(key, v)
 	if _, err := os.Stat(v.path); err == nil {
-		return nil
+		return true, nil
 	}
 	data, err := request(ctx, r, r.Get, name)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if len(data) < sha256.Size || !bytes.Equal(data, seal(name, data[sha256.Size:])) {
+	var o object
+	if len(data) < sha256.Size || !bytes.Equal(data, seal(name, data[sha256.Size:])) || Decode(data[sha256.Size:], &o) != nil {
 		damage := fmt.Errorf("the object %s is damaged", name)
 		r.failure.CompareAndSwap(nil, &damage)
-	} else if s.writeBody(v.path, data[sha256.Size:]) {
-		s.Put(r.sharedKey(name), true)
-		r.Pulled.Add(1)
+		return false, nil
+	} else if !s.writeBody(v.path, o.Entry) {
+		return false, nil
 	}
-	return nil
+	if s.Put(r.sharedKey(name), true); o.Replaces != nil {
+		s.Put(lineageKey(key, v), o.Replaces)
+	}
+	r.Pulled.Add(1)
+	return true, nil
 }
 
 // Push copies to the remote, if it may be written, the versions with the wanted tags that it does not have.
@@ -182,6 +215,9 @@ func Push[T any](ctx context.Context, s *Store, wants []Want, redact func(int, *
 			}
 			body, err := pack(redact(i, value))
 			if err == nil {
+				body, err = Encode(object{body, s.lineage(wants[i].Key, v)})
+			}
+			if err == nil {
 				err = r.Put(ctx, name, seal(name, body))
 			}
 			if err != nil {
@@ -192,13 +228,4 @@ func Push[T any](ctx context.Context, s *Store, wants []Want, redact func(int, *
 		}
 		return nil
 	})
-}
-
-func (s *Store) version(key digest.Sum, when uint64, tag digest.Sum) Version {
-	return Version{tag, when, filepath.Join(s.path(key)+historySuffix, fmt.Sprintf("%016x-%s", when, tag))}
-}
-
-func parseVersion(name string) (when uint64, tag digest.Sum, ok bool) {
-	_, err := fmt.Sscanf(name, "%16x-%16x", &when, &tag)
-	return when, tag, err == nil && name == fmt.Sprintf("%016x-%s", when, tag)
 }

@@ -112,14 +112,38 @@ func TestRequestsAreMadeOnlyWhenNeeded(t *testing.T) {
 	}
 }
 
-func TestDamagedObjectsArePassedOver(t *testing.T) {
-	b := stocked(t)
-	names := slices.Sorted(maps.Keys(b.objects))
-	b.objects[names[0]], b.objects[names[1]] = b.objects[names[2]], []byte("short")
-	s := b.client(t)
-	s.Pull(t.Context(), []Want{{1, 9}}, false)
-	if got, err := values(s), s.Remote.Err(); !slices.Equal(got, []int{-3}) || err == nil || !strings.Contains(err.Error(), names[0]+" is damaged") {
-		t.Errorf("got %v, %v", got, err)
+func TestPullStopsAtADamagedObject(t *testing.T) {
+	for what, damage := range map[string]func(other []byte) []byte{
+		"another's bytes": func(other []byte) []byte { return other },
+		"too few":         func([]byte) []byte { return []byte("short") },
+	} {
+		b := stocked(t)
+		names := slices.Sorted(maps.Keys(b.objects))
+		b.objects[names[1]] = damage(b.objects[names[2]])
+		s := b.client(t)
+		s.Pull(t.Context(), []Want{{1, 9}}, false)
+		if got, err := values(s), s.Remote.Err(); !slices.Equal(got, []int{-5}) || err == nil || !strings.Contains(err.Error(), names[1]+" is damaged") {
+			t.Errorf("with %s: got %v, %v", what, got, err)
+		}
+	}
+}
+
+func TestPullLeavesWhatWasReplaced(t *testing.T) {
+	b, wants := &shelf{objects: map[string][]byte{}}, []Want{{1, 7}}
+	// Each round is two shards that start together with empty stores, and add to what they pulled.
+	for round := range 4 {
+		shards := []*Store{b.client(t), b.client(t)}
+		for _, s := range shards {
+			s.Pull(t.Context(), wants, false)
+			if got, want := len(values(s)), min(2*round, 2); got != want {
+				t.Errorf("round %d pulled %d versions, want %d", round, got, want)
+			}
+		}
+		for _, s := range shards {
+			s.Remote.Write = true
+			s.Add(1, 7, round)
+			Push(t.Context(), s, wants, negated)
+		}
 	}
 }
 

@@ -14,10 +14,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/fxamacker/cbor/v2"
@@ -31,10 +29,6 @@ const (
 	layout = "v1"
 
 	defaultLimit = 1 << 30
-
-	// These bound the history under one key: its tags, and the versions of each.
-	versionsKept = 16
-	sameTagKept  = 128
 )
 
 // The options are constant and valid, so building the mode cannot fail.
@@ -91,55 +85,6 @@ func (s *Store) Get(key digest.Sum, value any) bool { return s.read(s.path(key),
 
 // Put replaces the entry under key.
 func (s *Store) Put(key digest.Sum, value any) { s.write(s.path(key), value) }
-
-// A Version is one immutable entry in the history under a key.
-type Version struct {
-	Tag  digest.Sum // what Add was given
-	when uint64
-	path string
-}
-
-// Versions lists the history under key, newest first.
-func (s *Store) Versions(key digest.Sum) []Version {
-	entries, _ := os.ReadDir(s.path(key) + historySuffix) // no folder, no history
-	var versions []Version
-	for _, entry := range slices.Backward(entries) {
-		if when, tag, ok := parseVersion(entry.Name()); ok {
-			versions = append(versions, s.version(key, when, tag))
-		}
-	}
-	return versions
-}
-
-// Load decodes a version into value and reports whether it was whole.
-func (s *Store) Load(v Version, value any) bool {
-	s.known.Store(v.path, true)
-	return s.read(v.path, value)
-}
-
-// Add makes value the newest version under key. It replaces those with the same tag that this process has
-// loaded or added. Any others are the work of runs beside it, which the next reader must join with this one.
-func (s *Store) Add(key, tag digest.Sum, value any) {
-	older, when := s.Versions(key), uint64(time.Now().UnixNano())
-	if len(older) > 0 {
-		when = max(when, older[0].when+1) // the order must hold even if the clock was set back
-	}
-	added := s.version(key, when, tag)
-	if !s.write(added.path, value) {
-		return
-	}
-	s.known.Store(added.path, true)
-	counts := map[digest.Sum]int{tag: 1}
-	for _, v := range older {
-		if _, known := s.known.Load(v.path); known && v.Tag == tag || counts[v.Tag] == 0 && len(counts) == versionsKept || counts[v.Tag] == sameTagKept {
-			_ = os.Remove(v.path) // Trim takes what this leaves
-		} else {
-			counts[v.Tag]++
-		}
-	}
-}
-
-const historySuffix = "-h"
 
 func (s *Store) path(key digest.Sum) string {
 	name := key.String()
