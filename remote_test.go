@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/klauspost/compress/snappy"
+
+	"github.com/winnow/winnow/internal/store"
 )
 
 const identities = `{"identities": [
@@ -83,7 +86,9 @@ func (r *relay) to(server string) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
-		text, _ := snappy.Decode(nil, body[min(len(body), 32):])
+		var object struct{ Entry []byte }
+		_ = store.Decode(body[min(len(body), sha256.Size):], &object) // only a write has one
+		text, _ := snappy.Decode(nil, object.Entry)
 		r.mu.Lock()
 		r.requests, r.uploaded = append(r.requests, request.Method), append(r.uploaded, text...)
 		r.mu.Unlock()
@@ -100,7 +105,7 @@ func startSeaweed(t *testing.T) (address string, kill func()) {
 	}
 	args := []string{
 		"server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=" + dir, "-s3.config=" + filepath.Join(dir, "s3.json"), "-s3.port.iceberg=0",
-		"-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0", "-master.raftHashicorp", "-master.electionTimeout=500ms",
+		"-master.volumeSizeLimitMB=16", "-master.telemetry=false", "-volume.minFreeSpace=0", "-master.raftHashicorp", "-master.electionTimeout=500ms",
 		"-filer.localSocket=" + filepath.Join(dir, "f"), "-s3.localSocket=" + filepath.Join(dir, "s"),
 	}
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
@@ -118,6 +123,14 @@ func startSeaweed(t *testing.T) (address string, kill func()) {
 	}, "weed", args...)
 }
 
+// useServer points a module's runs at a server, with none of the machine's own AWS settings.
+func (m *trial) useServer(endpoint, user string, settings ...string) {
+	m.env = slices.Concat(slices.DeleteFunc(m.env, func(s string) bool { return strings.HasPrefix(s, "AWS_") }), []string{
+		"WINNOW_REMOTE_TIMEOUT=1m", "AWS_ENDPOINT_URL=" + endpoint, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_ACCESS_KEY_ID=" + user, "AWS_SECRET_ACCESS_KEY=" + user + "-secret",
+	}, settings)
+}
+
 func TestRemoteStore(t *testing.T) {
 	t.Parallel()
 	address, kill := startSeaweed(t)
@@ -129,10 +142,7 @@ func TestRemoteStore(t *testing.T) {
 	clone := func(user string, settings ...string) *trial {
 		m := newTrial(t)
 		m.write(remoteModule)
-		m.env = slices.Concat(slices.DeleteFunc(m.env, func(s string) bool { return strings.HasPrefix(s, "AWS_") }), []string{
-			"WINNOW_REMOTE=s3://records/team", "WINNOW_REMOTE_TIMEOUT=1m", "AWS_ENDPOINT_URL=" + front.URL, "AWS_EC2_METADATA_DISABLED=true",
-			"AWS_CONFIG_FILE=" + os.DevNull, "AWS_ACCESS_KEY_ID=" + user, "AWS_SECRET_ACCESS_KEY=" + user + "-secret", "TOKEN=hush-hush",
-		}, settings)
+		m.useServer(front.URL, user, append([]string{"WINNOW_REMOTE=s3://records/team", "TOKEN=hush-hush"}, settings...)...)
 		return m
 	}
 	check := func(what string, m *trial, status int, warning, counts string) result {
@@ -156,7 +166,7 @@ func TestRemoteStore(t *testing.T) {
 		t.Errorf("a run that was not asked to write made the requests %v", requests)
 	}
 	check("refused write", clone("reader", "WINNOW_REMOTE_WRITE=true"), 0, "AccessDenied", "3 of 3")
-	if got := first.run("winnow", "cache", "push"); !strings.Contains(got.stdout, "pushed   1 ") {
+	if got := first.run("winnow", "cache", "push", "-junit", "junit.xml", "-shard=1/2"); !strings.Contains(got.stdout, "pushed   1 ") {
 		t.Fatalf("cache push: %v", got)
 	}
 

@@ -2,17 +2,15 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
-	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
+	"github.com/winnow/winnow/internal/render"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -37,8 +35,8 @@ itself to $WINNOW_CACHE_LIMIT (1GiB unless set). Losing it only makes tests run 
 				removed, err = st.Clean()
 				return kept, removed, err
 			}),
-			remoteAction("pull", "copy records from $WINNOW_REMOTE", (*impact.Session).Pull),
-			remoteAction("push", "copy the records of the present source to $WINNOW_REMOTE", func(s *impact.Session, ctx context.Context) {
+			remoteAction("pull", "copy test records from $WINNOW_REMOTE", (*impact.Session).Pull),
+			remoteAction("push", "copy the test records of the present source to $WINNOW_REMOTE", func(s *impact.Session, ctx context.Context) {
 				s.Store.Remote.Write = true
 				s.Push(ctx)
 			}),
@@ -50,7 +48,7 @@ func remoteAction(name, usage string, act func(*impact.Session, context.Context)
 	return &cli.Command{
 		Name: name, Usage: usage, SkipFlagParsing: true,
 		UsageText: "winnow cache " + name + " [-json] [go test flags] [packages]",
-		Description: `Give it the flags that you give winnow test. Without packages it takes the whole module.
+		Description: `Give it the flags that you give winnow test. Without packages it takes the whole module or workspace.
 
    -json   the counts as one object
 
@@ -61,11 +59,16 @@ func remoteAction(name, usage string, act func(*impact.Session, context.Context)
 			} else if strings.TrimSpace(os.Getenv("WINNOW_REMOTE")) == "" {
 				return fmt.Errorf("cache %s needs WINNOW_REMOTE=s3://bucket/prefix", name)
 			}
-			words := c.Args().Slice()
-			if gotool.ParseArgs("", words).Patterns == nil {
-				words = append([]string{"work"}, words...)
+			own := newFlags("cache " + name)
+			// These flags of winnow test do not bear on which records a run has, and must not pass for the tests' own.
+			for _, flag := range []string{"shard", "plan", "save", "junit", "audit"} {
+				own.text(new(string), flag, "a value")
 			}
-			session, err := openSession(ctx, impact.Options{Words: words})
+			words, err := own.takeForTest(c.Args().Slice())
+			if err != nil {
+				return err
+			}
+			session, err := openSession(ctx, impact.Options{Words: orPackages(words, "work")})
 			if err != nil {
 				return err
 			}
@@ -74,11 +77,8 @@ func remoteAction(name, usage string, act func(*impact.Session, context.Context)
 			r := session.Store.Remote
 			if err := errors.Join(context.Cause(ctx), r.Err(), session.Store.Err(), session.Missing()); err != nil {
 				return fmt.Errorf("cache %s: %w", name, err)
-			} else if session.Args.JSON {
-				return json.NewEncoder(os.Stdout).Encode(struct{ Pulled, Pushed int64 }{r.Pulled.Load(), r.Pushed.Load()})
 			}
-			_, err = fmt.Printf("pulled   %d entries\npushed   %d entries\n", r.Pulled.Load(), r.Pushed.Load())
-			return err
+			return render.Transfers(os.Stdout, r, session.Args.JSON)
 		},
 	}
 }
@@ -99,19 +99,7 @@ func cacheAction(name, usage string, act func(*store.Store) (kept, removed store
 			if err != nil {
 				return fmt.Errorf("cache %s: %w", name, err)
 			}
-			if c.Bool("json") {
-				return json.NewEncoder(os.Stdout).Encode(struct {
-					Dir           string
-					Limit         int64
-					Kept, Removed store.Usage
-				}{st.Dir, st.Limit, kept, removed})
-			}
-			size := func(n int64) string { return humanize.IBytes(uint64(n)) }
-			if name != "info" {
-				fmt.Printf("removed  %d entries, %s\n", removed.Entries, size(removed.Bytes))
-			}
-			_, err = fmt.Printf("folder   %s\nentries  %d\nsize     %s\nlimit    %s\n", st.Dir, kept.Entries, size(kept.Bytes), size(st.Limit))
-			return err
+			return render.Store(os.Stdout, st, kept, removed, name != "info", c.Bool("json"))
 		},
 	}
 }

@@ -23,7 +23,7 @@ func explained(action cli.ActionFunc) cli.ActionFunc {
 		}
 		text := err.Error()
 		if over, ok := errors.AsType[*gotool.HandOver](err); ok && over.Why != "" {
-			text = c.Name + " cannot work here: " + withRemedy(over.Why)
+			text = strings.Join(c.Path()[1:], " ") + " cannot work here: " + withRemedy(over.Why)
 		} else if file, ok := errors.AsType[*fs.PathError](err); ok {
 			text = strings.Replace(text, file.Op+" "+file.Path, file.Path, 1) // the system call means nothing to the user
 		}

@@ -36,6 +36,14 @@ func (own ownFlags) takeForTest(words []string) ([]string, error) {
 	return rest, err
 }
 
+// orPackages adds a pattern to go test's words if they name no package.
+func orPackages(words []string, pattern string) []string {
+	if gotool.ParseArgs("", words).Patterns == nil {
+		return append([]string{pattern}, words...)
+	}
+	return words
+}
+
 func isArgs(word string) bool { return word == "-args" || word == "--args" }
 
 // take sets the command's own flags from among go test's words, and returns the other words.

@@ -20,7 +20,7 @@ func Faults(w io.Writer, r *replay.Faults, asJSON bool) error {
 		fmt.Fprintln(table, "commit\tline\tfunction\tochiai's line\ttime\tsubject")
 		for _, f := range r.Faults {
 			own := f.Standings[replay.DefaultRanking]
-			fmt.Fprintf(table, "%.8s\t%4.4g\t%8.4g\t%13.4g\t%.1fs\t%s\n", f.Hash, own.Line, own.Function, f.Standings["ochiai"].Line, f.Seconds, clip(printable(f.Subject), 60))
+			fmt.Fprintf(table, "%.8s\t%4.4g\t%8.4g\t%13.4g\t%.1fs\t%s\n", f.Hash, own.Line, own.Function, f.Standings["ochiai"].Line, f.Seconds, clip(f.Subject, 60))
 		}
 		fmt.Fprintln(table, "\nranking\tline: top-1\ttop-5\tEXAM\tfunction: top-1\ttop-5\tEXAM")
 		for _, one := range r.Rankings {

@@ -2,12 +2,10 @@ package render
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/winnow/winnow/internal/replay"
 )
@@ -27,14 +25,6 @@ func Replay(w io.Writer, r *replay.Report, asJSON bool) error {
 	replayVerdicts(out, r)
 	return out.Flush()
 }
-
-func indentedJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "\t")
-	return encoder.Encode(value)
-}
-
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 func replayCommits(out *bufio.Writer, r *replay.Report) {
 	table := newTable(out)
@@ -95,17 +85,6 @@ func replayVerdicts(out io.Writer, r *replay.Report) {
 	} else {
 		fmt.Fprintf(out, "no %sverdict differs\n", explained)
 	}
-}
-
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
-
-// clip fits text from elsewhere into a cell.
-func clip(text string, width int) string {
-	letters := []rune(strings.Join(strings.Fields(text), " "))
-	if len(letters) > width {
-		return string(letters[:width-1]) + "…"
-	}
-	return string(letters)
 }
 
 // ReplayProgress shows progress as a bar on a terminal, and elsewhere as a line for each commit.

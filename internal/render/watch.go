@@ -31,7 +31,7 @@ func someFiles(dir string, files []string) string {
 	const named = 3
 	var names []string
 	for _, file := range files[:min(len(files), named)] {
-		names = append(names, relative(dir, file))
+		names = append(names, oneLine(relative(dir, file)))
 	}
 	if len(files) > named {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(files)-named)
