@@ -57,7 +57,9 @@ func runReplay(ctx context.Context, c *cli.Command) error {
 		return err
 	}
 	bar := render.NewBar(os.Stderr)
-	if faults {
+	if signs && (!faults || !asJSON) {
+		return errors.New("-signs goes with -faults and -json")
+	} else if faults {
 		return replayFaults(ctx, options, bar, *page, asJSON, signs)
 	}
 	options.Progress, options.Untraced = render.ReplayProgress(bar), !traces

@@ -63,7 +63,7 @@ func Since(ctx context.Context, dir, revision string, flags ...string) (Changes,
 		}
 	}
 	untracked, err := Run(ctx, r.Root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.go")
-	for name := range strings.SplitSeq(untracked, "\x00") {
+	for name := range strings.FieldsFuncSeq(untracked, func(r rune) bool { return r == 0 }) {
 		changes[filepath.Join(r.Root, name)] = []Stretch{{1, math.MaxInt}}
 	}
 	return changes, err

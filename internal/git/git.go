@@ -34,9 +34,17 @@ func Run(ctx context.Context, dir string, args ...string) (string, error) {
 	cmd := exec.Command("git", slices.Concat(settings, args)...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, Environment(), &out, &remarks
 	if err := process.Run(ctx, cmd); err != nil {
-		return "", fmt.Errorf("git %s: %w", args[0], process.Explained(err, remarks.String()))
+		return "", fmt.Errorf("git %s: %w", commandOf(args), process.Explained(err, remarks.String()))
 	}
 	return strings.TrimSuffix(out.String(), "\n"), nil
+}
+
+// commandOf passes over git's own options, and the settings that -c gives.
+func commandOf(args []string) string {
+	for len(args) > 1 && (strings.HasPrefix(args[0], "-") || strings.Contains(args[0], "=")) {
+		args = args[1:]
+	}
+	return args[0]
 }
 
 // Environment is ours, less some variables and those with which a hook points git at the user's own index.

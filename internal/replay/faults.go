@@ -7,11 +7,8 @@ import (
 	"maps"
 	"math"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -65,75 +62,27 @@ func (s *Score) add(place, exam, share float64) {
 // DefaultRanking names the one that is no formula.
 const DefaultRanking = "default"
 
-// maxFix is the most lines of code that a fix may add and remove. A larger one has so many lines that any ranking hits one.
-const maxFix = 30
-
-var (
-	mends    = regexp.MustCompile(`(?i)\b((bug|hot)?fix(e[sd]|ing)?|bug|regression|panics?|crash(es)?|incorrect(ly)?|wrong)\b`)
-	cosmetic = regexp.MustCompile(`(?i)\b(typos?|lint(er|ing)?|spelling|revert)\b`)
-)
-
-// A fix is a commit that says it is one, and changes a little code and adds to the tests.
-type fix struct {
-	hash, subject  string
-	code, packages []string
-}
-
-func findFixes(ctx context.Context, repo git.Repository) (fixes []fix, err error) {
-	out, err := git.Run(ctx, repo.Root, "-c", "core.quotePath=false", "log", "--no-merges", "--min-parents=1", "--no-show-signature", "--no-renames", "--numstat",
-		"--format=%x00%H %s%x01%b%x01", "HEAD", "--", filepath.ToSlash(repo.Prefix)+"*.go")
-	for entry := range strings.SplitSeq(out, "\x00") {
-		parts := strings.Split(entry, "\x01")
-		if len(parts) != 3 || !mends.MatchString(parts[0]+" "+parts[1]) || cosmetic.MatchString(parts[0]) {
-			continue
-		}
-		f, size := fix{}, 0
-		f.hash, f.subject, _ = strings.Cut(parts[0], " ")
-		for line := range strings.Lines(parts[2]) {
-			fields := strings.SplitN(strings.TrimSpace(line), "\t", 3)
-			if len(fields) < 3 {
-				continue
-			}
-			added, _ := strconv.Atoi(fields[0]) // a binary file has no count
-			removed, _ := strconv.Atoi(fields[1])
-			if pkg := "./" + path.Dir(strings.TrimPrefix(fields[2], filepath.ToSlash(repo.Prefix))); !strings.HasSuffix(fields[2], "_test.go") {
-				f.code, size = append(f.code, fields[2]), size+added+removed
-			} else if added > 0 && !slices.Contains(f.packages, pkg) {
-				f.packages = append(f.packages, pkg)
-			}
-		}
-		if f.code != nil && f.packages != nil && size <= maxFix {
-			fixes = append(fixes, f)
-		}
-	}
-	return fixes, err
-}
-
 // RunFaults puts back the latest bugs, one at a time, and ranks the lines with no hint from history.
 // The tests are those of the packages whose tests the fix changed, unless the options name packages.
 func RunFaults(ctx context.Context, o Options, withSigns bool) (_ *Faults, err error) {
-	repo, err := git.Find(ctx, o.Dir)
+	args, err := parseArgs(o.Words)
 	if err != nil {
-		return nil, fmt.Errorf("replay needs a git repository: %w", err)
+		return nil, err
 	}
-	fixes, err := findFixes(ctx, repo)
-	if _, errArgs := parseArgs(o.Words); err != nil || errArgs != nil {
-		return nil, errors.Join(err, errArgs)
-	}
-	scratch, err := os.MkdirTemp("", "winnow-replay")
+	repo, scratch, err := prepare(ctx, o.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, sandbox.RemoveAll(scratch)) }()
-	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
+	fixes, err := findFixes(ctx, repo)
+	if err != nil {
 		return nil, err
 	}
 	c, err := newClone(ctx, repo, scratch)
 	if err != nil {
 		return nil, err
 	}
-	c.env = slices.DeleteFunc(c.env, func(setting string) bool { return setting == "GOCACHE="+c.cache }) // nothing is timed against it
-	c.env = append(c.env, "GOCACHE="+os.Getenv("GOCACHE"))
+	c.env = append(c.env, "GOCACHE="+os.Getenv("GOCACHE")) // the user's will do, since nothing is timed against it
 	report := &Faults{Faults: []Fault{}, PassedOver: map[string]int{}}
 	for _, f := range fixes {
 		if len(report.Faults) == o.Commits {
@@ -141,7 +90,7 @@ func RunFaults(ctx context.Context, o Options, withSigns bool) (_ *Faults, err e
 		}
 		progress := Progress{len(report.Faults), min(o.Commits, len(fixes)), Commit{Hash: f.hash, Subject: f.subject}, "putting the bug back"}
 		o.Progress(progress)
-		fault, why, err := c.locate(ctx, f, gotool.ParseArgs("", o.Words), &store.Store{Dir: filepath.Join(scratch, "store"), Limit: math.MaxInt64})
+		fault, why, err := c.locate(ctx, f, *args, &store.Store{Dir: filepath.Join(scratch, "store"), Limit: math.MaxInt64})
 		if report.Interrupted = ctx.Err() != nil; report.Interrupted {
 			break
 		} else if err != nil {
@@ -176,7 +125,7 @@ func Rankings(faults []Fault) (all []Ranking) {
 }
 
 // locate returns a fault, or why the fix does not give one.
-func (c *clone) locate(ctx context.Context, f fix, args *gotool.Args, st *store.Store) (fault Fault, why string, err error) {
+func (c *clone) locate(ctx context.Context, f fix, args gotool.Args, st *store.Store) (fault Fault, why string, err error) {
 	if err := c.checkOut(ctx, f.hash); err != nil {
 		return fault, "", err
 	}
@@ -195,7 +144,8 @@ func (c *clone) locate(ctx context.Context, f fix, args *gotool.Args, st *store.
 		}
 	}
 	if failing != nil {
-		words = append([]string{"-skip=^(" + strings.Join(failing, "|") + ")$"}, words...)
+		// The last -skip counts, so it takes in the user's.
+		words = args.For(args.Patterns, "-skip="+strings.TrimPrefix(args.Skip+"|^("+strings.Join(failing, "|")+")$", "|"))
 	}
 	if _, err := git.Run(ctx, c.root, slices.Concat([]string{"--literal-pathspecs", "restore", "--source=HEAD~", "--"}, f.code)...); err != nil {
 		return fault, "", err
@@ -219,7 +169,7 @@ func Locate(ctx context.Context, dir string, words []string, st *store.Store) (f
 	changes, err := git.Since(ctx, dir, "HEAD", "--ignore-all-space", "--ignore-blank-lines", "--ignore-matching-lines=^[[:space:]]*//")
 	truth := &faulty{declarations: git.Changes{}}
 	for _, path := range slices.Sorted(maps.Keys(changes)) {
-		if _, gone := os.Stat(path); gone == nil && strings.HasSuffix(path, ".go") {
+		if _, gone := os.Stat(path); gone == nil {
 			err = errors.Join(err, truth.add(path, changes[path]))
 		}
 	}

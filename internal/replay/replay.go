@@ -46,6 +46,7 @@ const (
 )
 
 type replay struct {
+	repo          git.Repository
 	scratch, self string
 	args          *gotool.Args
 	untraced      bool
@@ -67,10 +68,14 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 	if r.args, err = parseArgs(o.Words); err != nil {
 		return nil, err
 	}
+	if len(r.args.Patterns) == 0 {
+		r.args.Patterns = []string{"./..."}
+	}
+	r.args.Flags = append([]string{"-json"}, r.args.Flags...)
 	if r.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if r.scratch, err = os.MkdirTemp("", "winnow-replay"); err != nil {
+	if r.repo, r.scratch, err = prepare(ctx, o.Dir); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, sandbox.RemoveAll(r.scratch)) }()
@@ -89,11 +94,22 @@ func parseArgs(words []string) (*gotool.Args, error) {
 	if i := slices.IndexFunc(args.Patterns, filepath.IsAbs); i >= 0 {
 		return nil, fmt.Errorf("%s would not be in the scratch clone; name packages relative to the current folder", args.Patterns[i])
 	}
-	if len(args.Patterns) == 0 {
-		args.Patterns = []string{"./..."}
-	}
-	args.Flags = append([]string{"-json"}, args.Flags...)
 	return args, nil
+}
+
+// prepare finds the repository, and makes a scratch folder. That is named without links, as git names files.
+func prepare(ctx context.Context, dir string) (repo git.Repository, scratch string, err error) {
+	if repo, err = git.Find(ctx, dir); err != nil {
+		return repo, "", fmt.Errorf("replay needs a git repository: %w", err)
+	}
+	temp, err := filepath.Abs(os.TempDir())
+	if err == nil {
+		temp, err = filepath.EvalSymlinks(temp)
+	}
+	if err == nil {
+		scratch, err = os.MkdirTemp(temp, "winnow-replay")
+	}
+	return repo, scratch, err
 }
 
 func (r *replay) words() []string { return r.args.For(r.args.Patterns) }
@@ -101,11 +117,7 @@ func (r *replay) words() []string { return r.args.For(r.args.Patterns) }
 func (r *replay) store(which string) string { return filepath.Join(r.scratch, "store-"+which) }
 
 func (r *replay) walk(ctx context.Context, o Options) error {
-	repo, err := git.Find(ctx, o.Dir)
-	if err != nil {
-		return fmt.Errorf("replay needs a git repository: %w", err)
-	}
-	commits, err := history(ctx, repo, o.Commits+1)
+	commits, err := history(ctx, r.repo, o.Commits+1)
 	if err != nil {
 		return err
 	} else if len(commits) < 2 {
@@ -113,7 +125,7 @@ func (r *replay) walk(ctx context.Context, o Options) error {
 	}
 	// The names are of one length, so that neither side has longer paths.
 	for home, c := range map[string]**clone{"g": &r.plain, "w": &r.winnow, "b": &r.before} {
-		if *c, err = newClone(ctx, repo, filepath.Join(r.scratch, home)); err != nil {
+		if *c, err = newClone(ctx, r.repo, filepath.Join(r.scratch, home)); err != nil {
 			return err
 		}
 	}
