@@ -29,15 +29,23 @@ func KeepRun(s *impact.Session, summary impact.Summary, took time.Duration) {
 	entry.Write(runs[max(len(runs)-journal.MaxRuns, 0):])
 }
 
-// sumsOf hashes the Go files in a folder, each and all together. One that cannot be read counts as changed.
-func sumsOf(dir string) (each map[string]digest.Sum, all digest.Sum) {
+// began is when the command did. What it found may be of the text that a file had then.
+var began = time.Now()
+
+// sumsOf hashes the Go files in a folder, each and all together. One that cannot be read, or that was saved between some time and now, counts as changed.
+func sumsOf(dir string, since time.Time) (each map[string]digest.Sum, all digest.Sum) {
 	each = map[string]digest.Sum{}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".go") {
-			each[entry.Name()], _ = digest.File(filepath.Join(dir, entry.Name()))
-			all += each[entry.Name()]
+		if !strings.HasSuffix(entry.Name(), ".go") {
+			continue
 		}
+		path := filepath.Join(dir, entry.Name())
+		sum, _ := digest.File(path)
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(since) && info.ModTime().Before(time.Now()) {
+			sum = 0
+		}
+		each[entry.Name()], all = sum, all+sum
 	}
 	return each, all
 }
@@ -47,7 +55,7 @@ type findings map[string]*journal.Finding
 
 func (all findings) in(dir string) *journal.Finding {
 	if all[dir] == nil {
-		each, sum := sumsOf(dir)
+		each, sum := sumsOf(dir, began)
 		all[dir] = &journal.Finding{When: time.Now().Unix(), Source: sum, Files: map[string]*journal.File{}}
 		for name, content := range each {
 			all[dir].Files[name] = &journal.File{Content: content}

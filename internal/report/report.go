@@ -75,8 +75,9 @@ func (g *gathering) addTests() {
 		} else if r := k.Record; r == nil || r.Verdict == "" {
 			unknown++
 		} else if t.Verdict, t.Seconds = r.Verdict, r.Elapsed; r.Verdict == runner.Fail {
-			t.Output = runner.Text(r.Events())
-			t.Output = t.Output[:min(len(t.Output), maxOutput)]
+			if t.Output = runner.Text(r.Events()); len(t.Output) > maxOutput {
+				t.Output = strings.ToValidUTF8(t.Output[:maxOutput], "") + "\n… and more, which winnow test prints"
+			}
 		}
 		if k.Stale != nil {
 			t.Stale, g.changed[k.Stale.Place.Path], stale = k.Stale.Text, true, stale+1
@@ -200,7 +201,7 @@ func (g *gathering) addFindings(packages []*source.Package) {
 	suspects := &Chart{Title: "Suspect lines", Kind: "list", Wide: true}
 	kinds, totals := append(slices.Clone(criteria.Names), journal.Mutants, journal.Suspects), map[string]*total{}
 	for _, p := range packages {
-		each, sum := sumsOf(p.Dir)
+		each, sum := sumsOf(p.Dir, time.Now())
 		for _, kind := range kinds {
 			f, layer := journal.Findings(g.session.Store, kind, p.Dir).Read(), cmp.Or(map[string]string{journal.Mutants: mutants, journal.Suspects: suspicion}[kind], coverage)
 			if f == nil {
@@ -208,7 +209,10 @@ func (g *gathering) addFindings(packages []*source.Package) {
 			}
 			totals[kind] = cmp.Or(totals[kind], new(total))
 			if totals[kind].add(f, sum); kind == journal.Mutants && f.Required > 0 {
-				label := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(p.ImportPath, g.Title), "/"), p.Name)
+				label := strings.TrimPrefix(p.ImportPath, g.Title+"/")
+				if p.ImportPath == g.Title {
+					label = p.Name
+				}
 				byPackage.Rows = append(byPackage.Rows, new(total).add(f, sum).row(label, ""))
 			}
 			for name, marked := range f.Files {
