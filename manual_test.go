@@ -12,10 +12,11 @@ import (
 
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	completion = regexp.MustCompile(`winnow completion \w+`)
 	namedFile  = regexp.MustCompile("(?s)<!-- (\\S+) -->\n```\\w*\n(.*?)```")
 
-	// These never end, set up the user's shell, or need a server, a long history or another program. Each has tests of its own.
-	notRun = regexp.MustCompile(`^go (install|run|test \./)|winnow (watch|replay|cache pu|completion)|WINNOW_REMOTE|WINNOW_SANDBOX=|gotestsum|-race`)
+	// These set up the user's machine, or need another program or a sandbox that it may lack.
+	notRun = regexp.MustCompile(`^go (install|run|test \./)|WINNOW_SANDBOX=|gotestsum`)
 )
 
 // prepare makes the example a quick repository with a change, and gives it the files that the manual's commands name.
@@ -54,12 +55,34 @@ func TestManual(t *testing.T) {
 			}
 			sh(prepare)
 			for _, line := range lines {
-				if strings.Contains(line, "-shard 2/4") {
-					line = "for k in 1 2 3 4; do " + strings.NewReplacer("2/4", "$k/4", "2.winnow", "$k.winnow").Replace(line) + "\ndone"
+				if setting, ok := strings.CutPrefix(line, "export WINNOW_REMOTE="); ok {
+					address, _ := startSeaweed(t)
+					m.useServer("http://"+address, "writer", "WINNOW_REMOTE="+strings.Replace(setting, "bucket", "records", 1))
+				} else {
+					sh(runnable(line))
 				}
-				// A gate that is missed exits with 1. A command that is wrong exits with 2.
-				sh("(" + line + "\n) || test $? = 1")
 			}
 		})
 	}
+}
+
+// runnable makes of a line of the manual a script that ends, and that fails if the line is wrong.
+func runnable(line string) string {
+	switch {
+	case strings.Contains(line, "winnow watch"):
+		command, _, _ := strings.Cut(line, "#")
+		return `log=$(mktemp); ` + command + ` >"$log" 2>&1 &
+			until grep -q 'waiting for changes' "$log"; do kill -0 $!; sleep 0.1; done
+			kill $!; wait $!; cat "$log"; grep -q '^ok' "$log"; rm "$log"`
+	case strings.Contains(line, "winnow replay"):
+		// A replay compiles the standard library afresh, which is for TestReplay. Here it gets as far as the history.
+		return "{ (" + line + "\n) || true; } 2>&1 | grep -E 'a history of two commits|no commit gives a fault'"
+	case strings.Contains(line, "winnow completion"):
+		// Only bash is sure to be there, and the user's own files are left alone.
+		return completion.FindString(line) + " | grep __complete"
+	case strings.Contains(line, "-shard 2/4"):
+		line = "for k in 1 2 3 4; do " + strings.NewReplacer("2/4", "$k/4", "2.winnow", "$k.winnow").Replace(line) + "\ndone"
+	}
+	// A gate that is missed exits with 1. A command that is wrong exits with 2.
+	return "(" + line + "\n) || test $? = 1"
 }
