@@ -102,10 +102,12 @@ func (p *Program) Linked() []*Package {
 	return p.linked
 }
 
-// Files lists the binary's local files, in the order that they initialise.
-func (p *Program) Files() []*File {
-	var files []*File
-	for _, pkg := range p.Linked() {
+// Files lists the binary's local files.
+func (p *Program) Files() []*File { return p.filesOf(p.Linked()) }
+
+// filesOf lists the files of those packages that are local, and then the external tests.
+func (p *Program) filesOf(packages []*Package) (files []*File) {
+	for _, pkg := range packages {
 		if pkg.Local {
 			files = append(files, p.index(pkg.ImportPath).Files...)
 		}

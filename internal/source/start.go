@@ -30,16 +30,17 @@ func (p *Program) Start() *Start {
 	}
 	s := new(Start)
 	var code, risks digest.Builder
-	files := p.Files()
+	files := p.filesOf(p.startOrder())
 	for _, f := range files {
 		for _, d := range f.Declarations {
 			isRoot := d.Kind == Func && (d.Names[0] == "init" || d.Names[0] == "TestMain" && f.IsTest())
 			if d.Kind == Var {
-				invokes := p.Facts(d, &d.Code).invokes
+				facts := p.Facts(d, &d.Code)
+				invokes := facts.invokes
 				if isRoot = invokes && !p.isPure(d); invokes && !isRoot {
 					s.Computed = append(s.Computed, d)
 				}
-				if invokes || d.Traits&mayPanic != 0 {
+				if invokes || d.Traits&mayPanic != 0 || slices.ContainsFunc(facts.Reads, IsVariableKey) {
 					s.Risky = append(s.Risky, d)
 					risks.Strings(f.Scope).Sums(d.headerHash())
 				}

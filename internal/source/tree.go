@@ -181,32 +181,6 @@ func (p *Package) ScopeSum(scope string) digest.Sum {
 	return 0
 }
 
-// Linked lists the packages in the test binary, each after its imports.
-func (p *Package) Linked() []*Package {
-	var linked []*Package
-	seen := map[*Package]bool{}
-	var visit func(*Package)
-	visit = func(q *Package) {
-		if seen[q] {
-			return
-		}
-		seen[q] = true
-		imports := p.tree.resolve(q.Imports)
-		if q == p {
-			imports = append(imports, p.tree.resolve(p.TestImports)...)
-		}
-		for _, imported := range imports {
-			visit(imported)
-		}
-		linked = append(linked, q)
-	}
-	visit(p)
-	for _, imported := range p.tree.resolve(p.XTestImports) {
-		visit(imported)
-	}
-	return linked
-}
-
 // Unchanged fails if a file of the package has changed since the tree was loaded.
 func (p *Package) Unchanged() error {
 	if p.folder == nil {
