@@ -59,9 +59,7 @@ func (s *suite) sharing() func(*record.Test) bool {
 		for key := range r.Keys {
 			read[key] = true
 		}
-		for _, key := range r.Writes {
-			changed[key] = true
-		}
+		addAll(changed, r.Writes)
 		for _, set := range r.Sets {
 			// Another process sees a file even if it is there only for a while.
 			changed[set.Key] = changed[set.Key] || record.IsFileKey(set.Key)

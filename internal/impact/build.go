@@ -2,7 +2,6 @@ package impact
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -46,20 +45,15 @@ func (r *run) build(ctx context.Context, orders []order, probes bool) {
 		Probes: probes, Statements: r.covers(), Finer: r.finer,
 		Race: r.Args.BuildFlag("race") == "true", Quiet: !r.Args.Verbose && !r.Args.JSON,
 	})
-	errs := map[*source.Package]*error{}
-	for _, o := range orders {
-		errs[o.pkg] = new(error)
-	}
-	source.Each(orders, func(o order) {
+	added, _ := source.Map(orders, func(o order) (bool, error) { // go test says what is wrong with the others
 		if o.suite == nil {
-			*errs[o.pkg] = overlay.AddWithoutTests(o.pkg)
-		} else {
-			*errs[o.pkg] = errors.Join(overlay.AddBinary(o.suite.program(), o.suite.cut(binaries[o.pkg])), o.suite.program().Err)
+			return overlay.AddWithoutTests(o.pkg) == nil, nil
 		}
+		return overlay.AddBinary(o.suite.program(), o.suite.cut(binaries[o.pkg])) == nil && o.suite.program().Err == nil, nil
 	})
 	build := gotool.Build{Args: r.Args, Dir: dir}
-	for _, o := range orders {
-		if *errs[o.pkg] == nil {
+	for i, o := range orders {
+		if added[i] {
 			build.Packages = append(build.Packages, o.pkg.ImportPath)
 			build.Largest = max(build.Largest, len(o.pkg.Linked()))
 		}

@@ -53,7 +53,10 @@ func (h *history) at(i int) *past {
 
 // all yields the suites, newest first.
 func (h *history) all(yield func(*past) bool) {
-	for i := 0; h.at(i) != nil && yield(h.at(i)); i++ { //nolint:revive // the condition does the work
+	for i := 0; h.at(i) != nil; i++ {
+		if !yield(h.at(i)) {
+			return
+		}
 	}
 }
 

@@ -69,12 +69,12 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		})
 	}
 	f.followSets(r)
-	f.add(f.writes, slices.Concat(r.Writes, r.Restores))
+	addAll(f.writes, slices.Concat(r.Writes, r.Restores))
 	// What a library holds changes with the library's state, and the other way round.
 	for variable, libraries := range s.program().Entrusted() {
 		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool { return f.writes[key] || f.reads[key] }) {
 			f.writes[variable] = true
-			f.add(f.writes, libraries)
+			addAll(f.writes, libraries)
 		}
 	}
 	return &forecast{slices.Sorted(maps.Keys(f.reads)), slices.Sorted(maps.Keys(f.writes)), f.spawns}
@@ -123,7 +123,7 @@ func (f *foresight) followStores() {
 			b := &d.Blocks()[i]
 			if mutable := f.program.Facts(d, &b.Code).Mutable; f.ran[b] && len(mutable) > 0 &&
 				slices.ContainsFunc(f.program.Callees(d, &b.Code), func(callee *source.Declaration) bool { return storing[callee] }) {
-				f.add(f.writes, mutable)
+				addAll(f.writes, mutable)
 			}
 		}
 	}
@@ -200,15 +200,15 @@ func (f *foresight) call(d *source.Declaration, likely bool) {
 }
 
 func (f *foresight) note(facts *source.Facts, likely bool) {
-	if f.add(f.writes, record.MayWrite(facts)); likely {
+	if addAll(f.writes, record.MayWrite(facts)); likely {
 		if facts.Effects&source.Spawns != 0 {
 			f.writes[record.Goroutines], f.spawns = true, true
 		}
-		f.add(f.reads, facts.Reads)
+		addAll(f.reads, facts.Reads)
 	}
 }
 
-func (*foresight) add(set map[string]bool, keys []string) {
+func addAll(set map[string]bool, keys []string) {
 	for _, key := range keys {
 		set[key] = true
 	}
@@ -235,9 +235,7 @@ func (p *past) harmless(b *source.Block, key string) bool {
 			}
 		}
 		for _, r := range p.Tests {
-			for _, key := range slices.Concat(r.Writes, r.Restores) {
-				p.changed[key] = true
-			}
+			addAll(p.changed, slices.Concat(r.Writes, r.Restores))
 		}
 	}
 	return p.tried[b] && !p.changed[key]

@@ -7,19 +7,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/record"
-	"github.com/winnow/winnow/internal/runner"
 )
-
-// Failing lists the packages with a test that failed when it last ran.
-func (s *Session) Failing() []string {
-	var paths []string
-	for _, st := range s.suites {
-		if slices.ContainsFunc(st.tests, func(t *test) bool { return t.last != nil && t.last.Verdict == runner.Fail }) {
-			paths = append(paths, st.pkg.ImportPath)
-		}
-	}
-	return paths
-}
 
 // Reads returns, after a run, a function that says whether a file other than source may matter to
 // a test: it is embedded, or a test looked at it or listed its folder, or there is no telling.

@@ -61,37 +61,6 @@ type Records struct {
 	Failures func(name string) float64
 }
 
-// ChangedSince lists the lines of what a test ran or named when it last passed, and that has changed since.
-func (s *Session) ChangedSince(pkg *source.Package, test string) (places []source.Place) {
-	st := s.suites[slices.IndexFunc(s.suites, func(st *suite) bool { return st.pkg == pkg })]
-	for p := range st.history.all {
-		r := p.byName[test]
-		if r == nil || !r.Passed() || r.Units == nil || p.holds(r) {
-			continue
-		}
-		lines := map[*source.File][][]*source.Block{}
-		for _, id := range p.Broken(r.Units) {
-			switch u := p.Units[id]; {
-			case u.Kind > source.NameUnit || st.program().Declaration(u) == nil:
-			case u.Kind == source.NameUnit:
-				places = append(places, st.program().Declaration(u).Place(&st.program().Declaration(u).Code))
-			default:
-				d := st.program().Declaration(u)
-				if lines[d.File] == nil {
-					lines[d.File], _ = d.File.BlocksByLine() // a file that cannot be read has no lines
-				}
-				for line, blocks := range lines[d.File] {
-					if slices.Contains(blocks, d.Block(u.Part)) {
-						places = append(places, source.Place{Path: d.File.Path, Line: line})
-					}
-				}
-			}
-		}
-		break
-	}
-	return places
-}
-
 // Records returns, after a run, the records of each package that has tests.
 func (s *Session) Records() []Records {
 	var all []Records

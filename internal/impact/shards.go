@@ -44,9 +44,7 @@ func (s *suite) surmise(t *test) sharing {
 		for _, code := range d.Pieces() {
 			facts := program.Facts(d, code)
 			h.write(slices.Concat(record.MayWrite(facts), facts.Mutable)...)
-			for _, key := range facts.Reads {
-				h.reads[key] = true
-			}
+			addAll(h.reads, facts.Reads)
 			effects |= facts.Effects
 		}
 	}
@@ -204,12 +202,10 @@ func (s *suite) hides(name string) bool {
 
 // Plan divides the session's tests among shards, by the time that they took.
 func (s *Session) Plan(shards int) *shard.Plan {
-	all := make([][]shard.Group, len(s.suites))
-	positions := map[*suite]int{}
-	for i, st := range s.suites {
-		positions[st] = i
-	}
-	source.Each(s.suites, func(st *suite) { all[positions[st]], st.view = st.weigh(), nil })
+	all, _ := source.Map(s.suites, func(st *suite) ([]shard.Group, error) { // weighing cannot fail
+		defer func() { st.view = nil }()
+		return st.weigh(), nil
+	})
 	return shard.Balance(slices.Concat(all...), shards)
 }
 

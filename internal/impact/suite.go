@@ -164,11 +164,10 @@ func (s *suite) addTest(name string, marked bool) {
 		c := s.configs[s.pkg.Module.Dir]
 		t.pinned, t.extra = c.AlwaysRuns(s.pkg.Package, name), c.Extra(s.pkg.Package, name)
 	}
-	for p := range s.history.all {
-		if r := p.byName[name]; r != nil && r.Verdict != "" {
+	if newest := s.history.at(0); newest != nil {
+		if r := newest.byName[name]; r != nil && r.Verdict != "" {
 			t.last = r
 		}
-		break
 	}
 	s.tests, s.byName[name] = append(s.tests, t), t
 }

@@ -25,49 +25,50 @@ import (
 type technique struct {
 	name    string
 	selects func(*change, *test) bool
+	// sample, in its place, takes some of the tests which winnow selects, given the cheapest of them that run all their blocks.
+	sample func(p *setcover.Problem, cover []int) []int
 }
 
 var techniques = []technique{
-	{"package", func(c *change, _ *test) bool { return c.before.Target.Source() != c.pkg.Source() }},
-	{"file", anyUnit((*change).fileChanged)},
-	{"line", anyUnit((*change).lineChanged)},
-	{"function", anyUnit((*change).functionChanged)},
-	{"entity", anyUnit((*change).entityChanged)},
-	{"minimised", sampled(func(_ *setcover.Problem, cover []int) []int { return cover })},
-	{"clustered", sampled(func(p *setcover.Problem, cover []int) []int {
+	{name: "package", selects: func(c *change, _ *test) bool { return c.before.Target.Source() != c.pkg.Source() }},
+	{name: "file", selects: anyUnit((*change).fileChanged)},
+	{name: "line", selects: anyUnit((*change).lineChanged)},
+	{name: "function", selects: anyUnit((*change).functionChanged)},
+	{name: "entity", selects: anyUnit((*change).entityChanged)},
+	{name: "minimised", sample: func(_ *setcover.Problem, cover []int) []int { return cover }},
+	{name: "clustered", sample: func(p *setcover.Problem, cover []int) []int {
 		return setcover.Clustered(p, len(cover), rand.New(rand.NewPCG(1, 2)))
-	})},
-	{"pareto", sampled(func(p *setcover.Problem, cover []int) []int {
+	}},
+	{name: "pareto", sample: func(p *setcover.Problem, cover []int) []int {
 		// The knee of the front: where the share of blocks is furthest above the share of time.
 		front := setcover.Front(p, &setcover.Problem{Sets: make([][]uint32, len(p.Sets))}, cover)
 		gain := func(at setcover.Point) float64 { return float64(at.First)/float64(p.Elements) - at.Cost/p.Cost(cover) }
 		return slices.MaxFunc(front, func(a, b setcover.Point) int { return cmp.Compare(gain(a), gain(b)) }).Chosen
-	})},
-	{"random", sampled(func(p *setcover.Problem, cover []int) []int {
+	}},
+	{name: "random", sample: func(p *setcover.Problem, cover []int) []int {
 		return rand.New(rand.NewPCG(1, 2)).Perm(len(p.Sets))[:len(cover)]
-	})},
+	}},
 	// An older record may spare the test, as after a revert. The other techniques have none to turn to.
-	{"block", func(_ *change, t *test) bool { return t.selected || t.record != t.last }},
+	{name: "block", selects: func(_ *change, t *test) bool { return t.selected || t.record != t.last }},
 }
 
-// sampled makes a technique that takes some of the tests which winnow selects, given the cheapest of them that run all their blocks.
-func sampled(choose func(p *setcover.Problem, cover []int) []int) func(*change, *test) bool {
-	return func(c *change, t *test) bool {
-		if c.pool == nil {
-			c.pool = newProspects()
-			for _, other := range c.selection() {
-				if !other.isMain() {
-					c.pool.add(c.suite, other)
-					c.pooled = append(c.pooled, other)
-				}
+func (c *change) isSelectedBy(way technique, t *test) bool {
+	if way.sample == nil {
+		return way.selects(c, t)
+	} else if c.pool == nil {
+		c.pool = newProspects()
+		for _, other := range c.selection() {
+			if !other.isMain() {
+				c.pool.add(c.suite, other)
+				c.pooled = append(c.pooled, other)
 			}
-			c.cover = setcover.Solve(context.Background(), c.pool.Problem, time.Second).Chosen
 		}
-		if c.samples[&choose] == nil && len(c.cover) > 0 {
-			c.samples[&choose] = choose(c.pool.Problem, c.cover)
-		}
-		return slices.ContainsFunc(c.samples[&choose], func(j int) bool { return c.pooled[j] == t })
+		c.cover = setcover.Solve(context.Background(), c.pool.Problem, time.Second).Chosen
 	}
+	if c.samples[way.name] == nil && len(c.cover) > 0 {
+		c.samples[way.name] = way.sample(c.pool.Problem, c.cover)
+	}
+	return slices.ContainsFunc(c.samples[way.name], func(j int) bool { return c.pooled[j] == t })
 }
 
 // Techniques names the selection techniques that [Compare] tries. The last is winnow's own.
@@ -106,7 +107,7 @@ func Compare(ctx context.Context, before, dir string, words []string, st *store.
 	var all []Comparison
 	edits := map[string]*edit{}
 	for _, suite := range s.suites {
-		c := &change{suite: suite, roots: [2]string{before, dir}, edits: edits, functions: source.Set{}, entities: source.Set{}, samples: map[any][]int{}}
+		c := &change{suite: suite, roots: [2]string{before, dir}, edits: edits, functions: source.Set{}, entities: source.Set{}, samples: map[string][]int{}}
 		if p := targets[suite.pkg.ImportPath]; p != nil {
 			c.before = p.Program()
 		}
@@ -132,7 +133,7 @@ type change struct {
 	pool                *prospects
 	pooled              []*test
 	cover               []int
-	samples             map[any][]int // by technique
+	samples             map[string][]int // by technique
 }
 
 func (c *change) compare(t *test) Comparison {
@@ -140,7 +141,7 @@ func (c *change) compare(t *test) Comparison {
 	unknown := c.before == nil || t.last == nil || t.last.Units == nil
 	result.New, result.Reaches = unknown, unknown || !c.history.of(t.last.Suite).holds(t.last)
 	for _, technique := range techniques {
-		if unknown || technique.selects(c, t) {
+		if unknown || c.isSelectedBy(technique, t) {
 			result.By = append(result.By, technique.name)
 		}
 	}

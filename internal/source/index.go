@@ -79,54 +79,6 @@ func (f *File) DeclAt(line, column int) int {
 // IsTest reports whether the file is compiled only for its own package's tests.
 func (f *File) IsTest() bool { return strings.HasSuffix(f.Path, "_test.go") }
 
-// A Variable is a package-level variable that the probes watch.
-type Variable struct {
-	Address string   // an expression for a pointer to it
-	Keys    []string // the shared state that changes with it
-	Import  string   // the name of its library's import, if it is not the file's own
-	// Named is its [VariableKey], if only code that names it can change it, or so it must be taken.
-	// Otherwise it is compared after every test.
-	Named string
-}
-
-// Variables lists those that the file declares, then those of libraries that it could change.
-func (f *File) Variables() []Variable {
-	var list []Variable
-	for _, d := range f.Decls {
-		for _, name := range d.Names {
-			if d.Kind == Var && name != "_" {
-				list = append(list, Variable{Address: "&" + name, Keys: []string{VariableKey(f.Scope, name)}, Named: VariableKey(f.Scope, name)})
-			}
-		}
-	}
-	for _, ref := range f.Shared {
-		if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local {
-			keys := []string{owner.stateKey(), LibraryVariables}
-			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
-		}
-	}
-	for _, ref := range f.Refs {
-		if key := f.lentVariable(ref); key != "" && !slices.Contains(f.Shared, ref) {
-			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: []string{f.Package.tree.packages[f.imports[ref.Qualifier]].stateKey()}, Import: ref.Qualifier, Named: key})
-		}
-	}
-	for _, w := range watchedStandard {
-		if i := slices.IndexFunc(f.Refs, func(r Ref) bool { return f.imports[r.Qualifier] == w.path && Matches(w.names, r.Name) }); i >= 0 {
-			name := f.Refs[i].Qualifier
-			list = append(list, Variable{Address: fmt.Sprintf(w.address, name), Keys: []string{LibraryKey(w.path)}, Import: name})
-		}
-	}
-	return list
-}
-
-// lentVariable returns the key of a variable of a library outside the standard one, if a name is one that could be changed through an alias.
-func (f *File) lentVariable(ref Ref) string {
-	if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local && !owner.Standard && !isSystemLibrary(owner.ImportPath) && owner.exportsState(ref.Name) {
-		return VariableKey(owner.ImportPath, ref.Name)
-	}
-	return ""
-}
-
 // NameOf returns the name by which the file knows an import.
 func (f *File) NameOf(imp Import) string {
 	if imported := f.Package.tree.packages[imp.Path]; imp.Name == "" && imported != nil {
@@ -173,18 +125,8 @@ func (p *Package) readExternal() (*Index, error) {
 
 // readFiles returns the files that can be read, and an error for the others.
 func (p *Package) readFiles(scope string, names []string) ([]*File, error) {
-	files := make([]*File, len(names))
-	errs := make([]error, len(names))
-	Each(indices(len(names)), func(i int) { files[i], errs[i] = p.readFile(scope, names[i]) })
-	return slices.DeleteFunc(files, func(f *File) bool { return f == nil }), errors.Join(errs...)
-}
-
-func indices(n int) []int {
-	list := make([]int, n)
-	for i := range list {
-		list[i] = i
-	}
-	return list
+	files, err := Map(names, func(name string) (*File, error) { return p.readFile(scope, name) })
+	return slices.DeleteFunc(files, func(f *File) bool { return f == nil }), err
 }
 
 func (p *Package) readFile(scope, name string) (*File, error) {

@@ -7,13 +7,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gotool"
@@ -230,14 +227,4 @@ func absolute(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
-}
-
-// Each calls f on every item, on as many goroutines as there are processors.
-func Each[T any](items []T, f func(T)) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, item := range items {
-		group.Go(func() error { f(item); return nil })
-	}
-	_ = group.Wait() // f cannot fail
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"go/ast"
 	"slices"
-	"strings"
 
 	"github.com/winnow/winnow/internal/digest"
 )
@@ -66,14 +65,6 @@ func (p *Package) view(withTests bool) *Program {
 		facts: map[*Code]*Facts{}, edges: map[*Declaration][]*Declaration{}, calls: map[*Declaration][]*Declaration{},
 	}
 }
-
-// VariableKey names a package-level variable as shared state.
-func VariableKey(scope, name string) string { return variablePrefix + scope + "." + name }
-
-// IsVariableKey reports whether a key came from [VariableKey].
-func IsVariableKey(key string) bool { return strings.HasPrefix(key, variablePrefix) }
-
-const variablePrefix = "variable "
 
 // index returns the declarations of a scope, or nil if it is not local.
 func (p *Program) index(scope string) *Index {
@@ -284,27 +275,6 @@ func (p *Program) Closure(roots []*Symbol, visit func(*Symbol) []*Symbol) {
 				if next.epoch != p.epoch {
 					pending = append(pending, next)
 				}
-			}
-		}
-	}
-}
-
-// VariableUses calls use for each block of a file and each watched variable that the block names.
-func (p *Program) VariableUses(f *File, use func(key string, b *Block)) {
-	keys := make([][]string, len(f.Refs))
-	for i, ref := range f.Refs {
-		if key := f.lentVariable(ref); key != "" {
-			keys[i] = []string{key}
-		} else if ref.Qualifier != member && !p.isLibrary(f.imports[ref.Qualifier]) {
-			var facts Facts
-			p.resolve(&facts, f, ref, 0)
-			keys[i] = facts.Reads
-		}
-	}
-	for i := range f.Blocks {
-		for _, u := range f.Blocks[i].Uses {
-			for _, key := range keys[u.Ref()] {
-				use(key, &f.Blocks[i])
 			}
 		}
 	}

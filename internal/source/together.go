@@ -80,9 +80,7 @@ func (t *Tree) CheckTogether(ctx context.Context, args *gotool.Args, packages []
 		}
 	}
 	slices.SortFunc(paths, strings.Compare)
-	typed, errs := make([]*Typed, len(paths)), make([]error, len(paths))
-	Each(indices(len(paths)), func(i int) { typed[i], errs[i] = checks[paths[i]]() })
-	return typed, errors.Join(errs...)
+	return Map(paths, func(path string) (*Typed, error) { return checks[path]() })
 }
 
 // FirstError returns the first type error of a package that has no C in it, where errors are to be expected.

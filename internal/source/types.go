@@ -52,17 +52,13 @@ func (t *Tree) Check(ctx context.Context, args *gotool.Args, packages []*Package
 	if err != nil {
 		return nil, err
 	}
-	typed, errs := make([]*Typed, len(packages)), make([]error, len(packages))
-	Each(indices(len(packages)), func(i int) {
-		var files []*File
-		if files, errs[i] = packages[i].Files(); errs[i] == nil {
-			typed[i], errs[i] = packages[i].typeCheck(packages[i].ImportPath, files, fset, imported)
+	return Map(packages, func(p *Package) (*Typed, error) {
+		files, err := p.Files()
+		if err != nil {
+			return nil, err
 		}
+		return p.typeCheck(p.ImportPath, files, fset, imported)
 	})
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	return typed, nil
 }
 
 func (t *Tree) readExports(ctx context.Context, args *gotool.Args, fset *token.FileSet, paths []string) (importer, error) {
