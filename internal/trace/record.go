@@ -68,8 +68,8 @@ func (r *Recording) Remove() { _ = os.Remove(r.path) } // it goes with its folde
 // blockSize is how much of a trace is compressed at once.
 const blockSize = 256 << 10
 
-// Record runs a package's traced binary: the named tests, or if there are none, those that the flags allow.
-func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary string, only []string) (*Recording, error) {
+// Record runs a package's traced binary: the named tests, or if there are none, those that the flags allow, less some to skip.
+func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary string, only []string, skip ...string) (*Recording, error) {
 	pipe := filepath.Join(r.dir, "box", "trace")
 	// While a writer of our own is open, reading neither blocks on a binary that never opens the pipe nor ends before one does.
 	own, err := os.OpenFile(pipe, os.O_RDWR, 0)
@@ -104,7 +104,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 	settings := []string{"WINNOW_TRACE=" + pipe, "WINNOW_TRACE_ROOT=" + pkg.Module.Dir, "WINNOW_TRACE_HOME=" + filepath.Dir(binary),
 		"GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=1GiB",
 		"GODEBUG=" + strings.TrimPrefix(os.Getenv("GODEBUG")+",asyncpreemptoff=1", ",")}
-	job := runner.Job{Tool: r.tree.Tool, Args: r.args, Binary: binary, Dir: pkg.Dir, Only: only, MaxOutput: 64 << 10,
+	job := runner.Job{Tool: r.tree.Tool, Args: r.args, Binary: binary, Dir: pkg.Dir, Only: only, Skip: skip, MaxOutput: 64 << 10,
 		Run: func(ctx context.Context, cmd *exec.Cmd) error {
 			cmd.Env = append(cmd.Env, settings...)
 			return r.box.Run(ctx, cmd)

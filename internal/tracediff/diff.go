@@ -1,9 +1,9 @@
 // Package tracediff finds where tests behave differently on two versions of the code.
 //
-// Statements are paired across the versions (align.go), and one that takes in a changed file or library counts as
-// changed (inputs.go). Each test that can reach a changed one is traced on both, and the change is followed forward
-// through each trace. At the statements that it affects on either side, the values, the dependences and the order of
-// the output are compared (compare.go). What also varies between runs of one version is no difference.
+// The base is a copy (base.go). Statements are paired across the versions (align.go), and one that takes in a changed
+// file or library counts as changed (inputs.go). Each test that can reach a changed one is traced on both, and the change
+// is followed forward through each trace. At the statements that it affects on either side, the values, the dependences
+// and the order of the output are compared (compare.go). What also varies between runs of one version is no difference.
 package tracediff
 
 import (
@@ -108,10 +108,7 @@ func (c *comparison) both(f func(*side) error) error {
 }
 
 // with reads and aligns the sides, and calls f if they differ.
-func (c *comparison) with(ctx context.Context, f func() error) (err error) {
-	if c.scratch, err = os.MkdirTemp("", "winnow"); err != nil {
-		return err
-	}
+func (c *comparison) with(ctx context.Context, f func() error) error {
 	defer func() { _ = os.RemoveAll(c.scratch) }() // the system clears its temporary folder
 	if changed, err := c.load(ctx); err != nil || !changed {
 		return err

@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/flow"
-	"github.com/winnow/winnow/internal/git"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/source"
@@ -61,62 +59,6 @@ func (s *side) place(stmt *flow.Stmt) *Place {
 	return p
 }
 
-// checkOut puts a copy of the base in the scratch folder. It returns the files that may differ, from the top folder.
-func (c *comparison) checkOut(ctx context.Context, work, base *side) (files []string, err error) {
-	base.root = filepath.Join(c.scratch, "base")
-	if info, err := os.Stat(c.Base); err == nil && info.IsDir() && c.Base != "HEAD" {
-		from, _ := filepath.Abs(c.Base) // it could be found
-		top := cmp.Or(strings.TrimSuffix(work.tree.Tool.Env["GOWORK"], "off"), work.tree.Tool.Env["GOMOD"])
-		work.root = filepath.Dir(top)
-		// The folder stands for the module's top, or else for the current folder.
-		if inside, _ := filepath.Rel(work.root, c.Dir); !exists(filepath.Join(from, filepath.Base(top))) && inside != "." {
-			from = strings.TrimSuffix(from, string(filepath.Separator)+inside)
-		}
-		if !exists(filepath.Join(from, filepath.Base(top))) {
-			return nil, fmt.Errorf("-base %s has no %s", c.Base, filepath.Base(top))
-		}
-		if err := os.CopyFS(base.root, withoutGit{os.DirFS(from)}); err != nil {
-			return nil, err
-		}
-		return slices.Concat(filesIn(base.root), filesIn(work.root)), nil
-	}
-	r, err := git.Find(ctx, c.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("-base %s is no folder, and this is not in a git repository: %w", c.Base, err)
-	}
-	commit, err := git.Run(ctx, c.Dir, "rev-parse", "--verify", "--end-of-options", c.Base+"^{commit}")
-	if err != nil {
-		return nil, fmt.Errorf("-base %s is neither a folder nor a commit: %w", c.Base, err)
-	}
-	work.root = filepath.Clean(strings.TrimSuffix(c.Dir, filepath.Clean(r.Prefix)))
-	if r.Prefix == "" {
-		work.root = c.Dir
-	}
-	if _, err := git.Run(ctx, c.scratch, "clone", "--quiet", "--shared", "--no-checkout", "--", r.Root, base.root); err != nil {
-		return nil, err
-	}
-	_, err = git.Run(ctx, base.root, "checkout", "--quiet", "--detach", commit)
-	tracked, errTracked := git.Run(ctx, r.Root, "diff-index", "--name-only", "-z", commit, "--")
-	added, errAdded := git.Run(ctx, r.Root, "ls-files", "--others", "--exclude-standard", "-z")
-	return strings.FieldsFunc(tracked+added, func(r rune) bool { return r == 0 }), errors.Join(err, errTracked, errAdded)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// withoutGit hides the history, which is most of a checkout's size.
-type withoutGit struct{ fs.FS }
-
-func (w withoutGit) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(w.FS, name)
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" || e.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }), err
-}
-
-func (w withoutGit) ReadLink(name string) (string, error)   { return fs.ReadLink(w.FS, name) }
-func (w withoutGit) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(w.FS, name) }
-
 func (s *side) list(ctx context.Context, c *comparison) error {
 	tool, err := gotool.Find(ctx, s.dir, c.store)
 	if err != nil {
@@ -151,6 +93,9 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 	if err := work.list(ctx, c); err != nil {
 		return false, err
 	}
+	if c.scratch, err = work.tree.Tool.Scratch(); err != nil {
+		return false, err
+	}
 	files, err := c.checkOut(ctx, work, base)
 	if err != nil {
 		return false, err
@@ -161,6 +106,8 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 	work.home, base.home, base.dir = work.root, work.root, filepath.Join(base.root, inside)
 	if err := errors.Join(os.MkdirAll(base.dir, 0o777), base.list(ctx, c)); err != nil {
 		return false, fmt.Errorf("in the base: %w", err)
+	} else if err := checkApart(work, base); err != nil {
+		return false, err
 	}
 	c.findInputs(files)
 	for _, p := range work.tree.Targets {
@@ -183,44 +130,14 @@ func (c *comparison) load(ctx context.Context) (changed bool, err error) {
 			return nil
 		}
 		c.report.OwnTests = true
-		if err := errors.Join(undo(), s.list(ctx, c), s.lower(ctx, work.packages)); err != nil {
+		if err = errors.Join(undo(), s.list(ctx, c)); err == nil {
+			err = s.lower(ctx, work.packages)
+		}
+		if err != nil {
 			return fmt.Errorf("in the base: %s", strings.ReplaceAll(err.Error(), base.root, work.root))
 		}
 		return nil
 	})
-}
-
-// lendTests puts the working tree's tests and their data in the base, whose own go to a folder until undo is called.
-func lendTests(work, base *side, aside string) (undo func() error, err error) {
-	var steps []func() error
-	for _, p := range work.packages {
-		old := base.byPath[p.ImportPath]
-		if old == nil {
-			continue
-		}
-		errs := []error{err, os.MkdirAll(filepath.Join(aside, p.ImportPath), 0o777)}
-		for _, name := range slices.Concat(old.TestGoFiles, old.XTestGoFiles, []string{"testdata"}) {
-			if from, to := filepath.Join(old.Dir, name), filepath.Join(aside, p.ImportPath, "was "+name); exists(from) {
-				errs, steps = append(errs, os.Rename(from, to)), append(steps, func() error { return os.Rename(to, from) })
-			}
-		}
-		for _, name := range slices.Concat(p.TestGoFiles, p.XTestGoFiles, []string{"testdata"}) {
-			from, to := filepath.Join(p.Dir, name), filepath.Join(old.Dir, name)
-			if text, err := os.ReadFile(from); err == nil {
-				errs = append(errs, os.WriteFile(to, text, 0o666))
-			} else if exists(from) {
-				errs = append(errs, os.CopyFS(to, withoutGit{os.DirFS(from)}))
-			}
-			steps = append(steps, func() error { return os.RemoveAll(to) })
-		}
-		err = errors.Join(errs...)
-	}
-	return func() (err error) {
-		for _, step := range slices.Backward(steps) {
-			err = errors.Join(err, step())
-		}
-		return err
-	}, err
 }
 
 // lower reads the side's counterparts of some packages.
@@ -235,10 +152,13 @@ func (s *side) lower(ctx context.Context, wanted []*source.Package) error {
 		return nil
 	}
 	typed, err := s.tree.CheckTogether(ctx, s.args, packages, true)
-	if err = cmp.Or(err, source.FirstError(typed)); err == nil {
-		s.Program = flow.Build(typed, flow.Options{Trace: true, Values: true, Details: true})
+	if err != nil {
+		return err
+	} else if err := source.FirstError(typed); err != nil {
+		return err
 	}
-	return err
+	s.Program = flow.Build(typed, flow.Options{Trace: true, Values: true, Details: true})
+	return nil
 }
 
 // has reports whether the side has a test.
@@ -249,7 +169,17 @@ func (s *side) has(t *Test) bool {
 
 func (s *side) trace(ctx context.Context, t *Test) (*trace.Recording, error) {
 	p := s.byPath[t.Package]
-	return s.recorder.Record(ctx, p, s.binaries[p], []string{t.Name})
+	if !strings.Contains(s.args.Run, "/") {
+		return s.recorder.Record(ctx, p, s.binaries[p], []string{t.Name})
+	}
+	// Naming the test would take the place of -run, which also chooses among its subtests.
+	var others []string
+	for _, d := range p.Tests() {
+		if d.Key != t.Name && s.filter.Allows(d.Key) {
+			others = append(others, d.Key)
+		}
+	}
+	return s.recorder.Record(ctx, p, s.binaries[p], nil, others...)
 }
 
 func (s *side) build(ctx context.Context, c *comparison, tests []*Test) (err error) {
