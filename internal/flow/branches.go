@@ -16,11 +16,35 @@ type exit struct {
 	throughs          []*Node
 }
 
-func (l *lowering) push(label *ast.LabeledStmt, loop bool) *exit {
-	e := &exit{loop: loop}
-	if label != nil {
-		e.label = label.Label.Name
+// A labelUse says which jumps name a label.
+type labelUse struct{ byGoto, byExit bool }
+
+// exitPrefix makes the name of the label that breaks and continues use in traced code.
+const exitPrefix = "_winnow_"
+
+// labelled splits a label in two. A goto must land before all that reports on the statement, and a break needs its label just before the keyword.
+func (l *lowering) labelled(s *ast.LabeledStmt) {
+	l.labels[s.Label.Name] = l.start(Implicit, s.Pos(), s.Pos())
+	use, label := l.labelUses[l.info.Defs[s.Label]], ""
+	if !use.byGoto {
+		l.replace(s.Pos(), s.Colon+1, "")
 	}
+	if use.byExit {
+		label = s.Label.Name
+	}
+	l.statement(s.Stmt, label)
+}
+
+// exitLabel returns the text to put before the keyword of a statement that has a label.
+func exitLabel(label string) string {
+	if label == "" {
+		return ""
+	}
+	return exitPrefix + label + ": "
+}
+
+func (l *lowering) push(label string, loop bool) *exit {
+	e := &exit{label: label, loop: loop}
 	l.exits = append(l.exits, e)
 	return e
 }
@@ -38,8 +62,10 @@ func (l *lowering) jump(s *ast.BranchStmt) {
 	l.open, l.fallen = nil, l.open
 	if s.Tok == token.GOTO {
 		l.gotos[s.Label.Name] = append(l.gotos[s.Label.Name], n)
-		l.stopIterators(n, l.exits)
+		stopIterators(n, l.exits)
 		return
+	} else if s.Label != nil {
+		l.insert(s.Label.Pos(), exitPrefix)
 	}
 	for depth, e := range slices.Backward(l.exits) {
 		switch {
@@ -47,10 +73,10 @@ func (l *lowering) jump(s *ast.BranchStmt) {
 			continue
 		case s.Tok == token.BREAK:
 			e.breaks = append(e.breaks, n)
-			l.stopIterators(n, l.exits[depth:])
+			stopIterators(n, l.exits[depth:])
 		case s.Tok == token.CONTINUE:
 			e.continues = append(e.continues, n)
-			l.stopIterators(n, l.exits[depth+1:])
+			stopIterators(n, l.exits[depth+1:])
 		default:
 			e.throughs = append(e.throughs, n)
 		}
@@ -59,7 +85,7 @@ func (l *lowering) jump(s *ast.BranchStmt) {
 }
 
 // stopIterators has a jump tell the functions that some loops range over that it leaves them.
-func (*lowering) stopIterators(jump *Node, left []*exit) {
+func stopIterators(jump *Node, left []*exit) {
 	if slices.ContainsFunc(left, func(e *exit) bool { return e.iterates }) {
 		jump.Writes = []Class{World}
 	}
@@ -67,31 +93,26 @@ func (*lowering) stopIterators(jump *Node, left []*exit) {
 
 // hoist makes the first statement of a header an ordinary one, by moving the keyword after it.
 // The function that it returns closes the block that they are then in.
-func (l *lowering) hoist(s ast.Stmt, init ast.Stmt, keyword string, next token.Pos, label *ast.LabeledStmt) (before token.Pos, closeBlock func()) {
-	start := s.Pos()
-	if label != nil {
-		start, keyword = label.Pos(), label.Label.Name+": "+keyword
-	}
+func (l *lowering) hoist(s ast.Stmt, init ast.Stmt, keyword string, next token.Pos, label string) (_ opening, closeBlock func()) {
 	if init == nil {
-		return start, func() {}
+		return opening{s.Pos(), exitLabel(label)}, func() {}
 	}
-	if label != nil {
-		l.replace(start, label.Colon+1, "")
-	}
-	l.replace(s.Pos(), s.Pos()+token.Pos(len(keyword[strings.LastIndex(keyword, " ")+1:])), "{")
+	l.replace(s.Pos(), s.Pos()+token.Pos(len(keyword)), "{")
 	l.simple(init, init.Pos(), init.End())
-	l.pendingKeyword = keyword + " "
-	return next, func() { l.insert(s.End(), "}") }
+	return opening{next, exitLabel(label) + keyword + " "}, func() { l.insert(s.End(), "}") }
 }
 
-// header begins the statement for a header, whose keyword may have been moved.
-func (l *lowering) header(s ast.Stmt, before, end token.Pos, evaluated ...ast.Node) {
+// An opening is where a header begins in traced code, with its label and any keyword that was moved there.
+type opening struct {
+	at   token.Pos
+	text string
+}
+
+// header begins the statement for a header.
+func (l *lowering) header(s ast.Stmt, o opening, end token.Pos, evaluated ...ast.Node) {
 	l.start(Condition, s.Pos(), end, evaluated...)
-	l.announce(before)
-	if l.pendingKeyword != "" {
-		l.insert(before, l.pendingKeyword)
-		l.pendingKeyword = ""
-	}
+	l.announce(o.at)
+	l.insert(o.at, o.text)
 }
 
 // condition lowers a boolean that decides a branch, after some reports that had no other place.
@@ -113,20 +134,19 @@ func (l *lowering) condition(e ast.Expr, reports func() []string) *Node {
 }
 
 func (l *lowering) ifStatement(s *ast.IfStmt) {
-	_, closeBlock := l.hoist(s, s.Init, "if", s.Cond.Pos(), nil)
-	l.insert(s.Cond.Pos(), l.pendingKeyword)
-	l.pendingKeyword = ""
+	o, closeBlock := l.hoist(s, s.Init, "if", s.Cond.Pos(), "")
+	l.insert(o.at, o.text)
 	branch := l.condition(s.Cond, nil)
 	l.list(s.Body.List)
 	open, fallen := l.open, l.fallen
 	if l.open, l.fallen = []*Node{branch}, nil; s.Else != nil {
-		l.statement(s.Else, nil)
+		l.statement(s.Else, "")
 	}
 	l.open, l.fallen = append(l.open, open...), append(l.fallen, fallen...)
 	closeBlock()
 }
 
-func (l *lowering) forStatement(s *ast.ForStmt, label *ast.LabeledStmt, before token.Pos) {
+func (l *lowering) forStatement(s *ast.ForStmt, label string) {
 	// The loop's own variables are new on each turn. Those in memory are followed from one address to the next.
 	var moving []*types.Var
 	if assignment, ok := s.Init.(*ast.AssignStmt); ok {
@@ -138,7 +158,7 @@ func (l *lowering) forStatement(s *ast.ForStmt, label *ast.LabeledStmt, before t
 	}
 	firsts := map[*types.Var]Slot{}
 	if s.Init != nil {
-		l.simple(s.Init, before, token.NoPos)
+		l.simple(s.Init, s.Pos(), token.NoPos)
 		for _, n := range l.stmt.Nodes {
 			for _, v := range moving {
 				if n.Op == Store && n.At == l.addresses[v] {
@@ -148,6 +168,7 @@ func (l *lowering) forStatement(s *ast.ForStmt, label *ast.LabeledStmt, before t
 			}
 		}
 	}
+	l.insert(s.Pos(), exitLabel(label))
 	follow := func() (reports []string) {
 		for _, v := range moving {
 			last := l.node(Load, nil)
@@ -186,8 +207,8 @@ func (l *lowering) forStatement(s *ast.ForStmt, label *ast.LabeledStmt, before t
 	}
 }
 
-func (l *lowering) rangeStatement(s *ast.RangeStmt, label *ast.LabeledStmt, before token.Pos) {
-	l.header(s, before, s.X.End(), s.X)
+func (l *lowering) rangeStatement(s *ast.RangeStmt, label string) {
+	l.header(s, opening{s.Pos(), exitLabel(label)}, s.X.End(), s.X)
 	t := l.info.TypeOf(s.X)
 	var turn func() (shape, item *value)
 	var over Slot
@@ -277,7 +298,7 @@ func (l *lowering) received(body token.Pos, targets []ast.Expr, values ...*value
 }
 
 // clauses lowers the bodies of a switch or a select. Each is entered from the branch that enter returns for it.
-func (l *lowering) clauses(body *ast.BlockStmt, label *ast.LabeledStmt, enter func(i int, clause ast.Stmt), none ...*Node) {
+func (l *lowering) clauses(body *ast.BlockStmt, label string, enter func(i int, clause ast.Stmt), none ...*Node) {
 	e := l.push(label, false)
 	var open, fallen []*Node
 	for i, clause := range body.List {
@@ -296,15 +317,15 @@ func (l *lowering) clauses(body *ast.BlockStmt, label *ast.LabeledStmt, enter fu
 	l.pop(none...)
 }
 
-func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt) {
+func (l *lowering) switchStatement(s *ast.SwitchStmt, label string) {
 	next := s.Body.Lbrace
 	if s.Tag != nil {
 		next = s.Tag.Pos()
 	}
-	before, closeBlock := l.hoist(s, s.Init, "switch", next, label)
+	o, closeBlock := l.hoist(s, s.Init, "switch", next, label)
 	defer closeBlock()
 	if s.Tag == nil {
-		l.header(s, before, s.Pos()+token.Pos(len("switch")))
+		l.header(s, o, s.Pos()+token.Pos(len("switch")))
 		last := []*Node{l.node(Branch, nil)}
 		branches := make([][]*Node, len(s.Body.List))
 		for i, clause := range s.Body.List {
@@ -326,7 +347,7 @@ func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt) {
 			evaluated = append(evaluated, e)
 		}
 	}
-	l.header(s, before, s.Tag.End(), evaluated...)
+	l.header(s, o, s.Tag.End(), evaluated...)
 	v := from(l.observed(Compute, s.Tag, nil, nil).Def)
 	for _, e := range evaluated[1:] {
 		l.use(v, e.(ast.Expr))
@@ -335,10 +356,10 @@ func (l *lowering) switchStatement(s *ast.SwitchStmt, label *ast.LabeledStmt) {
 	l.clauses(s.Body, label, func(int, ast.Stmt) { l.open = append(l.open, branch) }, branch)
 }
 
-func (l *lowering) typeSwitch(s *ast.TypeSwitchStmt, label *ast.LabeledStmt) {
-	before, closeBlock := l.hoist(s, s.Init, "switch", s.Assign.Pos(), label)
+func (l *lowering) typeSwitch(s *ast.TypeSwitchStmt, label string) {
+	o, closeBlock := l.hoist(s, s.Init, "switch", s.Assign.Pos(), label)
 	defer closeBlock()
-	l.header(s, before, s.Assign.End(), s.Assign)
+	l.header(s, o, s.Assign.End(), s.Assign)
 	v := new(value)
 	ast.Inspect(s.Assign, func(n ast.Node) bool {
 		assertion, ok := n.(*ast.TypeAssertExpr)
@@ -367,14 +388,14 @@ func (l *lowering) typeSwitch(s *ast.TypeSwitchStmt, label *ast.LabeledStmt) {
 }
 
 // selectStatement takes every send to happen, since its receiver may be seen before its clause is.
-func (l *lowering) selectStatement(s *ast.SelectStmt, label *ast.LabeledStmt, before token.Pos) {
+func (l *lowering) selectStatement(s *ast.SelectStmt, label string) {
 	var evaluated []ast.Node
 	for _, clause := range s.Body.List {
 		if comm := clause.(*ast.CommClause).Comm; comm != nil {
 			evaluated = append(evaluated, comm)
 		}
 	}
-	l.header(s, before, s.Body.Lbrace, evaluated...)
+	l.header(s, opening{s.Pos(), exitLabel(label)}, s.Body.Lbrace, evaluated...)
 	v, received, channels := new(value), map[ast.Stmt]*value{}, map[ast.Stmt]*place{}
 	for _, comm := range evaluated {
 		var receive ast.Expr

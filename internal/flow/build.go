@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 
 	"golang.org/x/tools/go/types/typeutil"
@@ -24,7 +25,9 @@ type builder struct {
 	inMemory  map[*types.Var]bool         // local ones that need an address,
 	escapes   map[*types.Var]bool         // and those of them to which the program takes a pointer
 	constants map[types.Object]definition
+	labelUses map[types.Object]labelUse
 	own       map[*types.Package]bool
+	standard  map[string]bool // by import path
 	named     []*types.Named
 
 	values     map[string][]*Func // the functions that are used as values, by signature
@@ -55,12 +58,16 @@ func Build(packages []*source.Typed, o Options) *Program {
 		Program: &Program{Packages: packages, Fset: packages[0].Fset, Edits: map[*source.File][]*Edit{}}, Options: o, memory: newMemory(),
 		functions: map[*types.Func]*Func{}, literals: map[*ast.FuncLit]*Func{}, bound: map[*types.Var]*ast.FuncLit{},
 		inMemory: map[*types.Var]bool{}, escapes: map[*types.Var]bool{}, constants: map[types.Object]definition{}, own: map[*types.Package]bool{},
+		labelUses: map[types.Object]labelUse{}, standard: map[string]bool{},
 		values: map[string][]*Func{}, foreign: map[string]bool{}, lineIDs: map[Line]int32{}, files: map[*token.File]*source.TypedFile{},
 		marked: map[*Node]*ast.Ident{}, methods: map[*types.Named]map[string]*types.Func{}, implementing: map[*types.Interface][]*types.Named{}, adopted: map[string]bool{},
 	}
 	b.isOwn = func(p *types.Package) bool { return b.own[p] }
 	for _, p := range packages {
 		b.own[p.Types] = true
+		for _, linked := range p.Package.Linked() {
+			b.standard[linked.ImportPath] = linked.Standard
+		}
 	}
 	for _, p := range packages {
 		b.survey(p)
@@ -83,6 +90,8 @@ func (b *builder) newFunc(name string, p *source.Typed, d *source.Declaration, s
 	return f
 }
 
+func (b *builder) note(n *Node, why string) { b.Notes = append(b.Notes, Note{n, why}) }
+
 // declarationAt returns the declaration that a position is in.
 func (b *builder) declarationAt(f *source.TypedFile, pos token.Pos) *source.Declaration {
 	at := b.Fset.PositionFor(pos, false)
@@ -93,7 +102,7 @@ func (b *builder) declarationAt(f *source.TypedFile, pos token.Pos) *source.Decl
 func (b *builder) survey(p *source.Typed) {
 	info := p.Info
 	b.noteInstances(info)
-	assigned := map[*types.Var]int{}
+	reassigned := map[*types.Var]bool{}
 	for i := range p.Files {
 		f := &p.Files[i]
 		b.files[b.Fset.File(f.Syntax.Pos())] = f
@@ -118,12 +127,19 @@ func (b *builder) survey(p *source.Typed) {
 				b.noteConstants(info, n)
 			case *ast.AssignStmt:
 				for i, target := range n.Lhs {
-					if v := variableOf(info, target); v != nil {
-						assigned[v]++
-						if literal, ok := n.Rhs[min(i, len(n.Rhs)-1)].(*ast.FuncLit); ok && info.Defs[target.(*ast.Ident)] != nil {
-							b.bound[v] = literal
-						}
+					name, _ := target.(*ast.Ident)
+					if v, ok := info.Defs[name].(*types.Var); !ok {
+						reassigned[variableOf(info, ast.Unparen(target))] = true
+					} else if literal, ok := n.Rhs[min(i, len(n.Rhs)-1)].(*ast.FuncLit); ok {
+						b.bound[v] = literal
 					}
+				}
+			case *ast.RangeStmt:
+				reassigned[variableOf(info, ast.Unparen(n.Key))], reassigned[variableOf(info, ast.Unparen(n.Value))] = true, true
+			case *ast.BranchStmt:
+				if label := info.Uses[n.Label]; label != nil {
+					use := b.labelUses[label]
+					b.labelUses[label] = labelUse{use.byGoto || n.Tok == token.GOTO, use.byExit || n.Tok != token.GOTO}
 				}
 			case *ast.Ident:
 				b.noteUse(info, n, stack)
@@ -131,11 +147,7 @@ func (b *builder) survey(p *source.Typed) {
 			return true
 		})
 	}
-	for v, times := range assigned {
-		if times > 1 || b.escapes[v] {
-			delete(b.bound, v)
-		}
-	}
+	maps.DeleteFunc(b.bound, func(v *types.Var, _ *ast.FuncLit) bool { return reassigned[v] || b.escapes[v] })
 }
 
 func variableOf(info *types.Info, e ast.Expr) *types.Var {

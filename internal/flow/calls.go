@@ -88,7 +88,7 @@ func (l *lowering) postponed(e *ast.CallExpr, between func([]Slot)) *Call {
 	var r reach
 	for _, arg := range e.Args {
 		l.use(v, arg)
-		l.follow(&r, l.info.TypeOf(arg), false)
+		l.follow(&r, l.info.TypeOf(arg))
 	}
 	l.compute(v).Writes = r.mutable
 	return nil
@@ -327,8 +327,8 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 		v.risky = v.risky || name == "make" || name == "panic"
 		if strings.HasPrefix(name, "S") || name == "Add" { // of package unsafe
 			var r reach
-			l.follow(&r, first, false)
-			l.follow(&r, l.info.TypeOf(e), false)
+			l.follow(&r, first)
+			l.follow(&r, l.info.TypeOf(e))
 			l.unite(append(r.mutable, l.class("unsafe"))...)
 			v.reads = append(v.reads, r.mutable...)
 			l.note(l.compute(v), "unsafe: all the types that pointers are converted from and to are taken to overlap")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/winnow/winnow/internal/source"
 )
 
 // A Detail is something that a statement does and that its values do not show.
@@ -82,7 +84,7 @@ func (l *lowering) detailIndex(e ast.Expr) (reports []string) {
 
 // detailPrint shows how a function of package fmt prints, and where if no argument says so.
 func (l *lowering) detailPrint(fn *types.Func) {
-	if fn == nil || fn.Pkg() == nil || fn.Pkg().Path() != "fmt" || !among(fn.Name(), "Print* Fprint*") {
+	if fn == nil || fn.Pkg() == nil || fn.Pkg().Path() != "fmt" || !source.Matches("Print* Fprint*", fn.Name()) {
 		return
 	}
 	if l.detailName(PrintsBy, fn.Name(), nil); strings.HasPrefix(fn.Name(), "Print") {

@@ -85,7 +85,7 @@ func (l *lowering) markUse(c *Criterion, name *ast.Ident, v *value, t types.Type
 	whole := l.convert(&value{copy: v.copy}, t, nil)
 	whole.add(v)
 	var r reach
-	l.follow(&r, t, false)
+	l.follow(&r, t)
 	whole.reads = append(whole.reads, r.mutable...)
 	n := l.compute(whole)
 	c.Nodes = append(slices.DeleteFunc(c.Nodes, func(other *Node) bool { return l.marked[other] == name }), n)
@@ -206,7 +206,7 @@ func (l *lowering) opaque(e ast.Expr) *value {
 		}
 		name, _ := n.(ast.Expr)
 		if variable := variableOf(l.info, name); variable != nil {
-			if l.follow(&r, variable.Type(), false); l.inMemory[variable] || isGlobal(variable) {
+			if l.follow(&r, variable.Type()); l.inMemory[variable] || isGlobal(variable) {
 				r.mutable = slices.Concat(r.mutable, l.classesOf(variable), l.leaves(variable.Type()))
 			} else {
 				v.uses = append(v.uses, l.slotOf(variable))
@@ -216,7 +216,7 @@ func (l *lowering) opaque(e ast.Expr) *value {
 	})
 	v.reads = append(v.reads, r.mutable...)
 	n := l.compute(v)
-	n.Writes = slices.Concat(r.mutable, []Class{World})
+	n.Writes, n.Unsteady = slices.Concat(r.mutable, []Class{World}), true
 	l.note(n, "code in C, or with a type error, is taken to read and change all that it is given")
 	return from(n.Def)
 }
@@ -225,7 +225,7 @@ func (l *lowering) opaque(e ast.Expr) *value {
 func (l *lowering) reachInto(v *value, t types.Type) {
 	if is[*types.TypeParam](t) {
 		var r reach
-		l.follow(&r, t, false)
+		l.follow(&r, t)
 		v.reads = append(v.reads, r.mutable...)
 	}
 }

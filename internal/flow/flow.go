@@ -6,6 +6,7 @@
 // A value passes between the nodes of a function in a slot: a variable that nothing else can reach, or a temporary.
 // All other storage is memory. Statically, memory is divided into classes by field and by type (memory.go).
 // What was in memory before any statement stored there is charged to the pointer by which it is reached.
+// A call may run any function that fits it (callees.go).
 // Code without source is summarised by the classes that it could read and write (library.go).
 package flow
 

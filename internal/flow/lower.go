@@ -33,8 +33,6 @@ type lowering struct {
 	lastCall  token.Pos // where the statement's last call ends,
 	lastStart token.Pos // and where it starts
 
-	pendingKeyword string // of a header whose first statement was moved out
-
 	open, fallen []*Node // lead to the next node
 	returns      []*Node
 	exits        []*exit
@@ -155,8 +153,6 @@ func (l *lowering) compute(v *value) *Node {
 	n.Def, n.Temporary = l.temp(), true
 	return n
 }
-
-func (l *lowering) note(n *Node, why string) { l.Notes = append(l.Notes, Note{n, why}) }
 
 func (l *lowering) offset(pos token.Pos) int { return l.Fset.File(pos).Offset(pos) }
 

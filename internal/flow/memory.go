@@ -282,7 +282,7 @@ func embeddedIn(s *types.Selection) (fields []*types.Var) {
 func (b *builder) settleClasses() {
 	var r reach
 	for _, t := range b.boxed {
-		b.follow(&r, t, true)
+		b.follow(&r, t)
 	}
 	boxed := map[Class]bool{}
 	for _, c := range r.mutable {

@@ -11,39 +11,29 @@ import (
 
 func (l *lowering) list(statements []ast.Stmt) {
 	for _, s := range statements {
-		l.statement(s, nil)
+		l.statement(s, "")
 	}
 }
 
-// statement lowers a statement that stands in a list, with the label that it has, if any.
-func (l *lowering) statement(s ast.Stmt, label *ast.LabeledStmt) {
-	before := s.Pos()
-	if label != nil {
-		before = label.Pos() // a break needs the label just where it is
-	}
+// statement lowers a statement that stands in a list, with the label by which a break or a continue names it, if any.
+func (l *lowering) statement(s ast.Stmt, label string) {
 	switch s := s.(type) {
 	case *ast.BlockStmt:
 		l.list(s.List)
 	case *ast.LabeledStmt:
-		l.labels[s.Label.Name] = l.start(Implicit, s.Pos(), s.Pos())
-		switch s.Stmt.(type) {
-		case *ast.ForStmt, *ast.RangeStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt:
-			l.statement(s.Stmt, s)
-		default:
-			l.statement(s.Stmt, nil)
-		}
+		l.labelled(s)
 	case *ast.IfStmt:
 		l.ifStatement(s)
 	case *ast.ForStmt:
-		l.forStatement(s, label, before)
+		l.forStatement(s, label)
 	case *ast.RangeStmt:
-		l.rangeStatement(s, label, before)
+		l.rangeStatement(s, label)
 	case *ast.SwitchStmt:
 		l.switchStatement(s, label)
 	case *ast.TypeSwitchStmt:
 		l.typeSwitch(s, label)
 	case *ast.SelectStmt:
-		l.selectStatement(s, label, before)
+		l.selectStatement(s, label)
 	case *ast.BranchStmt:
 		l.jump(s)
 	case *ast.ReturnStmt:
@@ -138,7 +128,7 @@ func (l *lowering) destination(e ast.Expr, late bool) destination {
 	case !l.isInMemory(e):
 		var r reach
 		for _, name := range namesIn(e) {
-			l.follow(&r, l.info.TypeOf(name), false)
+			l.follow(&r, l.info.TypeOf(name))
 		}
 		d.place = &place{path: l.evaluate(e), own: append(r.mutable, World)}
 	case late && l.isRepeatable(e):
@@ -407,7 +397,7 @@ func (l *lowering) returnStatement(s *ast.ReturnStmt) {
 			l.node(Compute, values[i]).Def = l.slotOf(v)
 		}
 	}
-	l.stopIterators(l.node(Branch, nil), l.exits)
+	stopIterators(l.node(Branch, nil), l.exits)
 	l.returns, l.open, l.fallen = append(l.returns, l.open...), nil, l.open
 }
 

@@ -48,6 +48,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func newModule(t *testing.T) string {
+	dir := t.TempDir()
+	must(0, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module m\n\ngo 1.26\n"), 0o666))
+	return dir
+}
+
 // traceAll traces each package of a module, and passes on a function that gives the slice of every node that ran.
 func traceAll(t *testing.T, dir string, words []string, each func(p *flow.Program, pkg *source.Package, sliceAll func(relevant bool) map[*flow.Node][]*flow.Node)) {
 	t.Setenv("WINNOW_CACHE", t.TempDir())
@@ -127,8 +133,7 @@ func wantWithinStatic(t *testing.T, g *flow.Graph, all map[*flow.Node][]*flow.No
 func TestDynamicWithinStatic(t *testing.T) {
 	dir := *checkout
 	if dir == "" {
-		dir = t.TempDir()
-		must(0, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module m\n\ngo 1.26\n"), 0o666))
+		dir = newModule(t)
 		root := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
 		for _, path := range []string{"container/list", "text/scanner", "go/build/constraint", "encoding/ascii85"} {
 			must(0, os.CopyFS(filepath.Join(dir, path), os.DirFS(filepath.Join(root, "src", path))))
@@ -149,8 +154,7 @@ func TestDynamicWithinStatic(t *testing.T) {
 
 // TestRelevantSlices alters each statement of generated programs in turn. A result may change only if the statement is in its relevant slice.
 func TestRelevantSlices(t *testing.T) {
-	dir, texts := t.TempDir(), map[string][]string{}
-	must(0, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module m\n\ngo 1.26\n"), 0o666))
+	dir, texts := newModule(t), map[string][]string{}
 	for seed := 24; seed < 24+*programs; seed++ {
 		name := fmt.Sprint("p", seed)
 		texts[name] = generate(uint64(seed))
@@ -198,4 +202,39 @@ func TestRelevantSlices(t *testing.T) {
 	if t.Logf("%d statements change a result, and %d are outside its slice", matter, spared); matter < 10**programs || spared < 10**programs {
 		t.Error("that is too few to show much")
 	}
+}
+
+// TestMarkedDependences takes one way for a value to travel after another.
+func TestMarkedDependences(t *testing.T) {
+	dir, text := newModule(t), must(os.ReadFile(filepath.Join("testdata", "marked.go")))
+	must(0, os.WriteFile(filepath.Join(dir, "m_test.go"), text, 0o666))
+	traceAll(t, dir, []string{"-timeout=20s", "."}, func(p *flow.Program, _ *source.Package, sliceAll func(bool) map[*flow.Node][]*flow.Node) {
+		marked := func(mark string) (lines []int32) {
+			for id, l := range p.Lines {
+				if strings.HasSuffix(l.Code(), mark) {
+					lines = append(lines, int32(id))
+				}
+			}
+			slices.SortFunc(lines, func(a, b int32) int { return p.Lines[a].Number - p.Lines[b].Number })
+			return lines
+		}
+		on := func(line int32) []*flow.Node {
+			return slices.DeleteFunc(slices.Clone(p.Nodes), func(n *flow.Node) bool { return !slices.Contains(n.Lines, line) })
+		}
+		g, all, froms, tos := flow.NewGraph(p), sliceAll(false), marked("// from"), marked("// to")
+		if len(froms) == 0 || len(froms) != len(tos) {
+			t.Fatalf("%d lines are marked from, and %d to", len(froms), len(tos))
+		}
+		for i, from := range froms {
+			static := g.Slice(on(tos[i]), false)
+			if !slices.ContainsFunc(on(from), func(n *flow.Node) bool { return static[n.ID] }) {
+				t.Errorf("the static slice lacks line %d: %s", p.Lines[from].Number, p.Lines[from].Code())
+			}
+			if !slices.ContainsFunc(on(tos[i]), func(to *flow.Node) bool {
+				return slices.ContainsFunc(all[to], func(n *flow.Node) bool { return slices.Contains(n.Lines, from) })
+			}) {
+				t.Errorf("the dynamic slice lacks line %d: %s", p.Lines[from].Number, p.Lines[from].Code())
+			}
+		}
+	})
 }

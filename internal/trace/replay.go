@@ -84,6 +84,7 @@ type replay struct {
 	launches []*launch
 	starts   map[flow.Class]*flow.Stmt
 	startOf  map[*flow.Func]*frame
+	running  *thread
 	clock    uint64
 
 	// Room that is used again and again.
@@ -128,7 +129,10 @@ func (x *replay) event(s *stream, f *frame) *frame {
 	number := s.index(len(x.Nodes) + firstNode)
 	switch {
 	case number == switched:
-		return x.frames[s.index(len(x.frames))]
+		if f = x.frames[s.index(len(x.frames))]; f != nil {
+			x.switchTo(f.thread)
+		}
+		return f
 	case number == entered:
 		function, id, parent := x.Funcs[s.index(len(x.Funcs))], s.index(len(x.frames)+1), x.frames[s.index(len(x.frames))]
 		var from *launch
@@ -229,6 +233,26 @@ func (x *replay) yield(f *frame) {
 	if summary != nil {
 		x.advance(f, summary.Index)
 		x.run(f, summary)
+	}
+}
+
+// switchTo passes to a goroutine. The one that is left may be waiting in a library, which has handed on what it was given, as a pipe does.
+// That call's summary runs now for what it passes, and again in its turn.
+func (x *replay) switchTo(t *thread) {
+	left := x.running
+	if x.running = t; left == nil || left == t || left.current == nil || left.current.stmt == nil {
+		return
+	}
+	f := left.current
+	for _, n := range f.stmt.Nodes[f.next:] {
+		switch {
+		case n.Op == flow.Summary:
+			x.advance(f, n.Index)
+			x.run(f, n)
+			return
+		case n.Event != flow.Silent || n.Drains || n.Op == flow.Result || n.Op == flow.Invoke && n.Call.Summary == nil:
+			return // it cannot be known to have got that far
+		}
 	}
 }
 
@@ -344,6 +368,7 @@ func (x *replay) enter(f *frame, function *flow.Func, parent *frame, from *launc
 		f.thread, f.depth = parent.thread, parent.depth+1
 	}
 	f.thread.current = f
+	x.switchTo(f.thread)
 
 	var given launch
 	switch {
