@@ -108,16 +108,14 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	case o.Kind == "":
 		o.Kind = slice.Dynamic
 	}
-	st, err := store.Open()
-	if err != nil {
-		return err
-	}
-	defer st.Tidy()
 	if o.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	s, err := slice.Run(ctx, o, st)
-	if err != nil {
+	var s *slice.Slice
+	if err := withStore(func(st *store.Store, _ *render.Bar) (err error) {
+		s, err = slice.Run(ctx, o, st)
+		return err
+	}); err != nil {
 		return err
 	}
 	defer render.SliceSummary(os.Stderr, s, o.Dir)

@@ -121,6 +121,7 @@ type Node struct {
 
 	Temporary bool      // Def is no variable
 	Argument  bool      // its value is for a call
+	Unsigned  bool      // its value is a number without a sign
 	Constant  *Constant // its value, if values are wanted and no event need say it
 	Detail    *Detail   // it only shows something, and nothing depends on it
 

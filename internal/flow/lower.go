@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"fmt"
 	"go/ast"
 	"go/constant"
@@ -263,17 +264,28 @@ func (l *lowering) canWrap(e ast.Expr) bool {
 
 // observed adds a node that takes an expression to somewhere of a type, and shows its value in a trace.
 func (l *lowering) observed(op Op, e ast.Expr, to types.Type, also *value) *Node {
-	end := func(n *Node) *Node { return n }
+	end, known := func(n *Node) *Node { return n }, l.constantOf(e)
 	if event := l.valueEvent(l.info.TypeOf(e)); event != Silent && l.canWrap(e) && (e.End() > l.lastStart || l.isSettled(e)) {
 		end = l.wrap(e, event)
+	} else if l.Details && known != nil && isAbridged(known.Text) && types.Default(l.info.TypeOf(e)) == types.Typ[types.String] {
+		end, known = l.wrap(e, Described), nil
 	}
 	v := l.operand(e, to)
 	if also != nil {
 		v.add(also)
 	}
 	n := l.node(op, v)
-	n.Def, n.Temporary, n.Constant = l.temp(), true, l.constantOf(e)
+	n.Def, n.Temporary, n.Constant, n.Unsigned = l.temp(), true, known, isUnsigned(l.info.TypeOf(e))
 	return end(n)
+}
+
+// isAbridged reports whether a traced program may word a string otherwise than by quoting it. Such a constant
+// must go through the program, or it would differ from a variable that holds the same.
+func isAbridged(quoted []byte) bool { return len(quoted) > 60 || bytes.Contains(quoted, []byte("0x")) }
+
+func isUnsigned(t types.Type) bool {
+	basic, ok := core(t).(*types.Basic)
+	return ok && basic.Info()&types.IsUnsigned != 0
 }
 
 func (l *lowering) constantOf(e ast.Expr) *Constant {

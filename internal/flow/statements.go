@@ -215,7 +215,7 @@ func (l *lowering) put(d destination, v *value, t types.Type) (reports []string)
 	}
 	if d.variable != nil {
 		if event := l.valueEvent(d.variable.Type()); event != Silent {
-			reports = append(reports, l.report(n, event, d.variable.Name()))
+			reports, n.Unsigned = append(reports, l.report(n, event, d.variable.Name())), isUnsigned(d.variable.Type())
 		}
 	}
 	return append(reports, l.detailTarget(d.syntax)...)

@@ -3,7 +3,6 @@ package render
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -181,7 +180,7 @@ func BehaviourJSON(w io.Writer, r *tracediff.Report, dir string) error {
 		}
 		tests = append(tests, one)
 	}
-	return json.NewEncoder(w).Encode(map[string]any{
+	return writeJSON(w, map[string]any{
 		"Traced": r.Traced, "Tests": tests, "Failing": append([]string{}, r.Failing...), "Unreached": places(r.Unreached...), "BaseRanItsOwnTests": r.OwnTests,
 	})
 }
@@ -193,6 +192,9 @@ func BehaviourSummary(w io.Writer, r *tracediff.Report) {
 	}
 	if len(r.Failing) > 0 {
 		fmt.Fprintln(w, "winnow: failing now:", some(r.Failing))
+	}
+	if r.Hindered != "" {
+		fmt.Fprintln(w, "winnow:", r.Hindered)
 	}
 	quiet := 0
 	for _, t := range r.Tests {

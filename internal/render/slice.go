@@ -3,7 +3,6 @@ package render
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -72,7 +71,7 @@ func SliceJSON(w io.Writer, s *slice.Slice, dir string) error {
 	for _, n := range s.Notes {
 		doc.Notes = append(doc.Notes, jsonPlace{relative(dir, n.Path), n.Line, n.Column, n.Why})
 	}
-	return json.NewEncoder(w).Encode(doc)
+	return writeJSON(w, doc)
 }
 
 // SliceDot prints a slice as a graph for Graphviz. Control is dashed, and a dot stands for memory.
@@ -91,7 +90,11 @@ func SliceDot(w io.Writer, s *slice.Slice, dir string) error {
 	}
 	fmt.Fprintln(out, "\tnode [shape=point];")
 	for _, e := range s.Edges {
-		fmt.Fprintf(out, "\t%s -> %s%s;\n", name(e.From), name(e.To), map[bool]string{true: " [style=dashed]"}[e.Control])
+		style := ""
+		if e.Control {
+			style = " [style=dashed]"
+		}
+		fmt.Fprintf(out, "\t%s -> %s%s;\n", name(e.From), name(e.To), style)
 	}
 	fmt.Fprintln(out, "}")
 	return out.Flush()
@@ -108,6 +111,9 @@ func SliceSummary(w io.Writer, s *slice.Slice, dir string) {
 	}
 	for _, name := range s.Failed {
 		fmt.Fprintf(w, "winnow: %s failed while it was traced\n", name)
+	}
+	if s.Refused != "" {
+		fmt.Fprintln(w, "winnow:", s.Refused)
 	}
 	fmt.Fprintf(w, "winnow: the %s slice has %d of %s of code\n", s.Kind, len(s.Lines), Count(s.Code, "line"))
 }

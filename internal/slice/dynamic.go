@@ -1,11 +1,11 @@
 package slice
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/winnow/winnow/internal/flow"
@@ -40,9 +40,6 @@ func (a *analysis) withTests(linking []*source.Package, patterns []string) ([]*s
 	return a.traced, nil
 }
 
-// denial matches the errors that the sandbox can cause.
-var denial = regexp.MustCompile(`read-only file system|permission denied|operation not permitted|network is unreachable|connection refused|no such host`)
-
 func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 	dir, err := a.tree.Tool.Scratch()
 	if err != nil {
@@ -58,14 +55,14 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 		return err
 	}
 	defer recorder.Close()
-	reached, hindered := false, false
+	reached := false
 	for _, p := range a.traced {
 		recording, err := recorder.Record(ctx, p, binaries[p], nil)
 		if err != nil {
 			return err
 		}
 		s.Failed, s.Traced = append(s.Failed, recording.Failures()...), s.Traced+recording.Elapsed
-		hindered = hindered || !a.Unboxed && slices.ContainsFunc(recording.Events, func(e runner.Event) bool { return denial.MatchString(e.Output) })
+		s.Refused = cmp.Or(s.Refused, recording.Refused)
 		found, err := a.follow(ctx, recording)
 		if recording.Remove(); err != nil {
 			return err
@@ -74,8 +71,8 @@ func (a *analysis) dynamic(ctx context.Context, s *Slice) error {
 	}
 	if !reached {
 		where := fmt.Sprintf("no test that matches -run %s reaches %s:%d", a.args.Run, a.From.Path, a.From.Line)
-		if len(s.Failed) > 0 && hindered {
-			where += fmt.Sprintf("; %s failed in the sandbox, which -sandbox=false turns off", s.Failed[0])
+		if s.Refused != "" {
+			where += fmt.Sprintf("; %s failed. %s", s.Failed[0], s.Refused)
 		} else if len(s.Failed) > 0 {
 			where += fmt.Sprintf("; %s failed, and winnow test shows why", s.Failed[0])
 		}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,13 +48,14 @@ type Options struct {
 
 // A Slice is some lines, in order of file and line.
 type Slice struct {
-	Kind   Kind
-	Lines  []flow.Line
-	Edges  []Edge
-	Notes  []Note
-	Code   int           // lines with a statement on them, in all the packages that were read
-	Failed []string      // tests that failed while they were traced
-	Traced time.Duration // what they took
+	Kind    Kind
+	Lines   []flow.Line
+	Edges   []Edge
+	Notes   []Note
+	Code    int           // lines with a statement on them, in all the packages that were read
+	Failed  []string      // tests that failed while they were traced
+	Refused string        // what the sandbox refused one of those
+	Traced  time.Duration // what the tests took
 }
 
 // An Edge is a dependence between two lines, or between a line and a class of memory, which has no file.
@@ -77,12 +79,18 @@ type analysis struct {
 	home    *source.Package // of the criterion
 	traced  []*source.Package
 	in      map[int32]bool // lines
-	edges   map[[3]int32]bool
+	edges   map[link]bool
+}
+
+// A link is an edge between the numbers of lines. A class of memory is numbered below -1, which is no place.
+type link struct {
+	from, to int32
+	control  bool
 }
 
 // Run returns a slice.
 func Run(ctx context.Context, o Options, st *store.Store) (*Slice, error) {
-	a := &analysis{Options: o, in: map[int32]bool{}, edges: map[[3]int32]bool{}}
+	a := &analysis{Options: o, in: map[int32]bool{}, edges: map[link]bool{}}
 	if err := a.load(ctx, st); err != nil {
 		return nil, err
 	}
@@ -105,7 +113,10 @@ func (a *analysis) load(ctx context.Context, st *store.Store) error {
 	if why := cmp.Or(a.args.HandOver, tool.Unsupported()); why != "" {
 		return &gotool.HandOver{Why: why}
 	}
-	criteria := []flow.Criterion{a.From, a.To}[:1+min(len(a.To.Path), 1)]
+	criteria := []flow.Criterion{a.From}
+	if a.To.Path != "" {
+		criteria = append(criteria, a.To)
+	}
 	for _, c := range criteria {
 		if _, err := os.Stat(c.Path); err != nil {
 			return err
@@ -195,7 +206,6 @@ func (a *analysis) static() {
 	if !a.Edges {
 		return
 	}
-	// A class of memory is numbered below zero.
 	vertex := func(n *flow.Node, via flow.Class) int32 {
 		if n == nil {
 			return -int32(via) - 1
@@ -220,7 +230,7 @@ func (a *analysis) add(n *flow.Node) {
 
 func (a *analysis) link(from, to int32, control bool) {
 	if from != to && from != -1 && to != -1 {
-		a.edges[[3]int32{from, to, map[bool]int32{true: 1}[control]}] = true
+		a.edges[link{from, to, control}] = true
 	}
 }
 
@@ -239,25 +249,24 @@ func (a *analysis) gather(s *Slice) {
 	slices.SortFunc(s.Lines, compareLines)
 	s.Code = len(p.Lines)
 
-	sides := map[int32][2]bool{} // a class of memory is shown if the slice both writes and reads it
+	read, written := map[int32]bool{}, map[int32]bool{} // a class of memory is shown if the slice does both
 	for e := range a.edges {
-		from, to := sides[e[0]], sides[e[1]]
-		sides[e[0]], sides[e[1]] = [2]bool{from[0] || a.in[e[1]], from[1]}, [2]bool{to[0], to[1] || a.in[e[0]]}
+		read[e.from], written[e.to] = read[e.from] || a.in[e.to], written[e.to] || a.in[e.from]
 	}
 	end := func(id int32) (flow.Line, bool) {
 		if id < 0 {
-			return flow.Line{Number: int(-id)}, sides[id] == [2]bool{true, true}
+			return flow.Line{Number: int(-id)}, read[id] && written[id]
 		}
 		return p.Lines[id], a.in[id]
 	}
 	for e := range a.edges {
-		from, hasFrom := end(e[0])
-		if to, hasTo := end(e[1]); hasFrom && hasTo {
-			s.Edges = append(s.Edges, Edge{from, to, e[2] == 1})
+		from, hasFrom := end(e.from)
+		if to, hasTo := end(e.to); hasFrom && hasTo {
+			s.Edges = append(s.Edges, Edge{from, to, e.control})
 		}
 	}
 	slices.SortFunc(s.Edges, func(a, b Edge) int {
-		return cmp.Or(compareLines(a.From, b.From), compareLines(a.To, b.To), strings.Compare(fmt.Sprint(a.Control), fmt.Sprint(b.Control)))
+		return cmp.Or(compareLines(a.From, b.From), compareLines(a.To, b.To), strings.Compare(strconv.FormatBool(a.Control), strconv.FormatBool(b.Control)))
 	})
 
 	for _, note := range p.Notes {

@@ -100,6 +100,7 @@ import (
 	_ "os"
 	_ "reflect"
 	_ "strings"
+	_ "time"
 	_winnowUnsafe "unsafe"
 )
 

@@ -56,7 +56,8 @@ func (r *Recorder) Close() { _ = r.box.Close() } // its files go with the folder
 
 // A Recording is a trace on disk, with how its test ended.
 type Recording struct {
-	Cut bool // it is only the start
+	Cut     bool   // it is only the start
+	Refused string // what the sandbox refused, if the test failed and its output points there
 	*runner.Result
 	Size int64 // before it was compressed
 	path string
@@ -102,7 +103,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 
 	// One processor makes tracing cheap and scheduling steady. Until memory runs short no address is used twice.
 	settings := []string{"WINNOW_TRACE=" + pipe, "WINNOW_TRACE_ROOT=" + pkg.Module.Dir, "WINNOW_TRACE_HOME=" + filepath.Dir(binary),
-		"GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=1GiB",
+		"WINNOW_TRACE_TIMEOUT=" + r.args.Timeout.String(), "GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=1GiB",
 		"GODEBUG=" + strings.TrimPrefix(os.Getenv("GODEBUG")+",asyncpreemptoff=1", ",")}
 	job := runner.Job{Tool: r.tree.Tool, Args: r.args, Binary: binary, Dir: pkg.Dir, Only: only, Skip: skip, MaxOutput: 64 << 10,
 		Run: func(ctx context.Context, cmd *exec.Cmd) error {
@@ -110,6 +111,9 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 			return r.box.Run(ctx, cmd)
 		}}
 	recording.Result = job.Execute(limited)
+	if recording.Failed {
+		recording.Refused = r.box.Refused(runner.Text(recording.Events))
+	}
 	err = errors.Join(own.Close(), <-stored, file.Close(), context.Cause(ctx))
 	if _, ended := errors.AsType[*sandbox.Exit](recording.Err); err == nil && !ended && !recording.Cut {
 		err = recording.Err

@@ -44,6 +44,8 @@ func Show(n *flow.Node, number uint64, text []byte) string {
 		return string(text)
 	case n.Event == flow.Decided || n.Constant != nil && n.Constant.Truth:
 		return strconv.FormatBool(number == 1)
+	case n.HasValue() && n.Unsigned:
+		return strconv.FormatUint(number, 10)
 	case n.HasValue():
 		return strconv.FormatInt(int64(number), 10)
 	}
@@ -67,9 +69,6 @@ func (r *Recording) Scan(ctx context.Context, p *flow.Program, wanted func(*flow
 	meet := func(s *flow.Stmt) {
 		guarded := 0
 		for _, n := range s.Nodes {
-			if n.Op == flow.Begin {
-				guarded = 0
-			}
 			guarded, nodes[n.ID] = max(guarded, n.Skip), entry{s.ID, int32(n.Index), n.Event, wanted(n), true}
 			if nodes[n.ID].wanted && (n.Op == flow.Begin || n.Constant != nil && n.Index >= guarded) {
 				stmts[s.ID].opening = append(stmts[s.ID].opening, n)

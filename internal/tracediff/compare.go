@@ -3,239 +3,133 @@ package tracediff
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/winnow/winnow/internal/flow"
-	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/trace"
 )
-
-// The bits of a label.
-const (
-	affected trace.Label = 1 << iota // by the change
-	unsteady                         // by something that may vary from run to run
-)
-
-// A tally sums up what one point did in a run.
-type tally struct {
-	count        int
-	ordered, bag uint64 // hashes of its values
-}
-
-// A run is the sum of one trace.
-type run struct {
-	*trace.Recording
-	tallies []tally       // by point, from one
-	labels  []trace.Label // by statement
-	sources [][]int32     // by statement, those whose values reached it
-	outputs []int32       // the nodes that printed, in order
-	seed    *flow.Stmt    // the first changed statement that ran
-}
-
-// maxOutputs bounds how many prints have their order compared.
-const maxOutputs = 1 << 20
-
-var seed = maphash.MakeSeed()
-
-func keyOf(point int32, number uint64, text []byte) uint64 {
-	if text != nil {
-		number = maphash.Bytes(seed, text)
-	}
-	key := (number + uint64(point)*0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9
-	return key ^ key>>31
-}
-
-func (s *side) record(ctx context.Context, c *comparison, t *Test) (r *run, err error) {
-	r = &run{tallies: make([]tally, len(c.points)+1), labels: make([]trace.Label, len(s.Stmts)), sources: make([][]int32, len(s.Stmts))}
-	if !s.has(t) {
-		return r, nil
-	}
-	if r.Recording, err = s.trace(ctx, t); err != nil {
-		return r, err
-	}
-	ran, err := r.Scan(ctx, s.Program, func(n *flow.Node) bool { return s.points[n.ID] != 0 || s.outputs[n.ID] != 0 }, func(b *trace.Batch) {
-		for _, passage := range b.Passages {
-			point := s.points[passage.Node]
-			if s.outputs[passage.Node] != 0 && len(r.outputs) < maxOutputs {
-				r.outputs = append(r.outputs, passage.Node)
-			}
-			if point == 0 {
-				continue
-			}
-			key, sum := keyOf(point, passage.Number, b.Text(passage)), &r.tallies[point]
-			sum.count, sum.ordered, sum.bag = sum.count+1, sum.ordered*0x100000001b3+key, sum.bag+key
-		}
-	})
-	for _, stmt := range ran {
-		if s.reached[stmt.ID] = true; r.seed == nil && s.seeds[stmt.ID] && stmt.Kind != flow.Implicit {
-			r.seed = stmt
-		}
-	}
-	return r, err
-}
-
-// longTrace is the size from which following a change through a trace takes seconds. The static slice then stands in for that.
-const longTrace = 64 << 20
-
-// follow finds the statements that the change affected in a run, and the data that flowed between statements.
-func (s *side) follow(ctx context.Context, r *run) error {
-	return r.Replay(ctx, s.Program, trace.Observer{
-		Join: func(a, b trace.Label) trace.Label { return a | b },
-		Step: func(n *flow.Node, label trace.Label) trace.Label {
-			label |= s.own(n)
-			r.labels[n.Stmt.ID] |= label
-			return label
-		},
-		Edge: func(from, to *flow.Stmt, kind flow.Kind) {
-			if kind == flow.Data && !slices.Contains(r.sources[to.ID], from.ID) {
-				r.sources[to.ID] = append(r.sources[to.ID], from.ID)
-			}
-		},
-	})
-}
-
-// own returns the label that a node has of itself.
-func (s *side) own(n *flow.Node) (label trace.Label) {
-	if s.seeds[n.Stmt.ID] {
-		label |= affected
-	}
-	if n.Unsteady {
-		label |= unsteady
-	}
-	return label
-}
-
-func (s *side) followStatically() []trace.Label {
-	g, labels := flow.NewGraph(s.Program), make([]trace.Label, len(s.Stmts))
-	for _, bit := range []trace.Label{affected, unsteady} {
-		for id, in := range g.Slice(slices.DeleteFunc(slices.Clone(s.Nodes), func(n *flow.Node) bool { return s.own(n)&bit == 0 }), true) {
-			if in {
-				labels[s.Nodes[id].Stmt.ID] |= bit
-			}
-		}
-	}
-	return labels
-}
-
-func (r *run) verdict(name string) string {
-	if r.Recording == nil {
-		return ""
-	} else if got := r.Tests[name]; got != nil && got.Verdict != "" && !r.Failed {
-		return got.Verdict
-	}
-	return runner.Fail
-}
 
 // A suspect is a point that differs, unless further runs show that it varies anyway.
 type suspect struct {
 	unordered bool // its values come in an order that varies
 }
 
-// Each side runs again this often, for as long as that is quick or the differences may be chance.
-const (
-	repeats    = 4
-	repeatTime = 2 * time.Second
-)
+// findings are the ways in which a test's first runs differ, less those that reruns have shown to vary.
+type findings struct {
+	first     [2]*run
+	suspects  map[int32]*suspect // by point
+	rewired   []rewiring
+	overtaken *Difference
+	verdict   bool // the verdicts differ
+	chance    bool // some of that may rest on chance
+}
 
-// trusts reports whether one rerun is enough for a difference that is not known to rest on chance.
-// Reruns are most of the time where many tests differ, and by then they have shown whether the suite varies.
-func (c *comparison) trusts() bool { return c.steadyReruns >= 8*repeats && !c.varied }
-
-// compare fills in a test's verdicts and differences.
-func (c *comparison) compare(ctx context.Context, t *Test) error {
-	long := false
-	pair := func(follow bool) (runs [2]*run, err error) {
-		if err = c.both(func(s *side) (err error) {
-			runs[s.index], err = s.record(ctx, c, t)
-			return err
-		}); err != nil || !follow || runs[Base].Recording == nil || runs[Base].seed == nil && runs[Work].seed == nil && !c.seedsAtStart() {
-			return runs, err
-		}
-		long = max(runs[Base].Size, runs[Work].Size) > longTrace
-		return runs, c.both(func(s *side) error {
-			if long {
-				runs[s.index].labels = s.static()
-				return nil
-			}
-			return s.follow(ctx, runs[s.index])
-		})
-	}
-	remove := func(runs [2]*run) {
-		for _, r := range runs {
-			if r != nil && r.Recording != nil {
-				r.Remove()
-			}
-		}
-	}
+// compare fills in a test's verdicts and differences, and reports whether it behaves differently.
+func (c *comparison) compare(ctx context.Context, t *Test) (differs bool, err error) {
 	began := time.Now()
-	first, err := pair(true)
+	first, err := c.recordBoth(ctx, t, true)
 	defer remove(first)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if t.Verdicts = [2]string{first[Base].verdict(t.Name), first[Work].verdict(t.Name)}; t.Verdicts[Base] == "" {
-		return nil
+	c.report.Hindered = cmp.Or(c.report.Hindered, first[Work].Refused)
+	if t.Verdicts = [2]string{first[Base].verdict, first[Work].verdict}; t.Verdicts[Base] == "" {
+		return false, nil
 	}
-
 	for side, r := range first {
 		if r.seed != nil {
 			t.Change = c.sides[side].place(r.seed)
 		}
 	}
+	f := c.find(first)
+	for done := 0; (f.tell(c.points) || f.overtaken != nil) && c.patience.allows(done, f.chance, isLong(first), time.Since(began)); done++ {
+		again, err := c.recordBoth(ctx, t, len(f.rewired) > 0)
+		if remove(again); err != nil {
+			return false, err
+		}
+		if !f.chance {
+			c.patience.note(slices.Equal(first[Base].tallies, again[Base].tallies) && slices.Equal(first[Work].tallies, again[Work].tallies))
+		}
+		f.dropVarying(again, c.rewired(again))
+	}
+	if f.tell(c.points) {
+		t.Differences, err = c.itemise(ctx, first, f.suspects, f.rewired)
+	}
+	if len(t.Differences) == 0 && f.overtaken != nil {
+		t.Differences = []*Difference{f.overtaken}
+	}
+	return len(t.Differences) > 0 || f.verdict, err
+}
+
+func (c *comparison) find(first [2]*run) *findings {
+	f := &findings{first: first, suspects: map[int32]*suspect{}, rewired: c.rewired(first), overtaken: c.overtaken(first)}
+	// No label shows what the scheduler decided.
+	f.chance = len(f.rewired) > 0 || f.overtaken != nil || first[Base].concurrent || first[Work].concurrent
 	labels := c.labelsOf(first)
-	suspects, rewired := map[int32]*suspect{}, c.rewired(first)
-	overtaken := c.overtaken(first)
-	chance := len(rewired) > 0 || overtaken != nil
 	for id := int32(1); int(id) <= len(c.points); id++ {
 		if labels[id]&affected != 0 && first[Base].tallies[id] != first[Work].tallies[id] {
-			suspects[id], chance = new(suspect), chance || labels[id]&unsteady != 0
+			f.suspects[id], f.chance = new(suspect), f.chance || labels[id]&unsteady != 0
 		}
 	}
-	tells := func() bool {
-		for id := range suspects {
-			if p := c.points[id-1]; p.telling && (p.effect || first[Base].tallies[id].count == first[Work].tallies[id].count) {
-				return true
+	explained := f.tell(c.points)
+	f.verdict = first[Base].verdict != first[Work].verdict
+	f.chance = f.chance || f.verdict && !explained
+	return f
+}
+
+// tell reports whether the findings are a difference of behaviour, apart from the order of the output.
+func (f *findings) tell(points []point) bool {
+	for id := range f.suspects {
+		if p := points[id-1]; p.telling && (p.effect || f.first[Base].tallies[id].count == f.first[Work].tallies[id].count) {
+			return true
+		}
+	}
+	return len(f.rewired) > 0 || f.verdict
+}
+
+// dropVarying drops what went another way in a rerun of the same side.
+func (f *findings) dropVarying(again [2]*run, rewired []rewiring) {
+	for side, first := range f.first {
+		for id, s := range f.suspects {
+			was, is := first.tallies[id], again[side].tallies[id]
+			if s.unordered = s.unordered || was != is; was.bag != is.bag || s.unordered && f.first[Base].tallies[id].bag == f.first[Work].tallies[id].bag {
+				delete(f.suspects, id)
 			}
 		}
-		return len(rewired) > 0 || t.Verdicts[Base] != t.Verdicts[Work]
+		if !slices.Equal(first.outputs, again[side].outputs) {
+			f.overtaken = nil
+		}
+		f.verdict = f.verdict && first.verdict == again[side].verdict
 	}
-	for n := 0; n < repeats && (tells() || overtaken != nil) && (time.Since(began) < repeatTime || chance && (n == 0 || n == 1 && !long)); n++ {
-		again, err := pair(len(rewired) > 0)
-		if remove(again); err != nil {
-			return err
-		}
-		for side := range again {
-			c.varied = c.varied || !chance && !slices.Equal(first[side].tallies, again[side].tallies)
-		}
-		for id, s := range suspects {
-			for side := range again {
-				was, is := first[side].tallies[id], again[side].tallies[id]
-				if s.unordered = s.unordered || was != is; was.bag != is.bag || s.unordered && first[Base].tallies[id].bag == first[Work].tallies[id].bag {
-					delete(suspects, id)
-				}
-			}
-		}
-		if !slices.Equal(first[Base].outputs, again[Base].outputs) || !slices.Equal(first[Work].outputs, again[Work].outputs) {
-			overtaken = nil
-		}
-		still := c.rewired(again)
-		rewired = slices.DeleteFunc(rewired, func(r rewiring) bool { return !slices.Contains(still, r) })
-		if !chance {
-			if c.steadyReruns++; c.trusts() {
-				break
-			}
-		}
+	f.rewired = slices.DeleteFunc(f.rewired, func(r rewiring) bool { return !slices.Contains(rewired, r) })
+}
+
+const (
+	maxReruns     = 4
+	rerunTime     = 2 * time.Second
+	trustedReruns = 32
+)
+
+// patience decides how often the sides run again. It knows of the reruns for differences that are not known to rest on chance.
+// Those are most of the time where many tests differ, and soon show whether the suite varies.
+type patience struct {
+	steady int
+	varied bool
+}
+
+func (p *patience) note(steady bool) { p.steady, p.varied = p.steady+1, p.varied || !steady }
+
+// allows reports whether a test that has had some reruns, and taken some time, gets another.
+func (p *patience) allows(done int, chance, long bool, spent time.Duration) bool {
+	switch {
+	case done == maxReruns || done > 0 && !chance && p.steady >= trustedReruns && !p.varied:
+		return false
+	case spent < rerunTime:
+		return true
 	}
-	if tells() {
-		t.Differences, err = c.itemise(ctx, first, suspects, rewired)
-	}
-	if len(t.Differences) == 0 && overtaken != nil {
-		t.Differences = []*Difference{overtaken}
-	}
-	return err
+	return chance && (done == 0 || done == 1 && !long)
 }
 
 // overtaken returns the first place at which the sides make the same prints in another order, if the change has a part in that.
@@ -263,15 +157,6 @@ func (c *comparison) overtaken(runs [2]*run) *Difference {
 		}
 	}
 	return nil
-}
-
-// seedsAtStart reports whether a variable's first value or a function's header changed, which no trace shows as a statement.
-func (c *comparison) seedsAtStart() bool {
-	return slices.ContainsFunc(c.sides[:], func(s *side) bool {
-		return slices.ContainsFunc(s.Stmts, func(stmt *flow.Stmt) bool {
-			return s.seeds[stmt.ID] && (stmt.Func.Decl == nil || stmt.Kind == flow.Implicit)
-		})
-	})
 }
 
 // labelsOf returns, by point, the labels that its statements had on either side.

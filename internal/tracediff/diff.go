@@ -2,11 +2,13 @@
 //
 // The base is a copy (base.go). Statements are paired across the versions (align.go), and one that takes in a changed
 // file or library counts as changed (inputs.go). Each test that can reach a changed one is traced on both, and the change
-// is followed forward through each trace. At the statements that it affects on either side, the values, the dependences
-// and the order of the output are compared (compare.go). What also varies between runs of one version is no difference.
+// is followed forward through each trace (run.go). At the statements that it affects on either side, the values, the
+// dependences and the order of the output are compared (compare.go), and listed (itemise.go). What also varies between
+// runs of one version is no difference.
 package tracediff
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +45,7 @@ type Report struct {
 	Traced    int
 	Tests     []*Test // those that differ
 	Failing   []string
+	Hindered  string  // what the sandbox refused one of those
 	Refused   []error // for the tests whose traces are too large
 	Unreached []Place // changed statements that no test runs
 	Narrowed  bool    // the command line or the folder leaves out some of the module's tests
@@ -76,26 +79,20 @@ type Difference struct {
 
 // Place returns the statement in the working tree, or else in the base.
 func (d *Difference) Place() *Place {
-	if d.Places[Work] != nil {
-		return d.Places[Work]
-	}
-	return d.Places[Base]
+	return cmp.Or(d.Places[Work], d.Places[Base])
 }
 
 // A comparison is one run of the command.
 type comparison struct {
 	Options
-	store   *store.Store
-	lending bool // the base runs the working tree's tests
-	scratch string
-	sides   [2]*side
-	points  []point
-	report  Report
+	store    *store.Store
+	lending  bool // the base runs the working tree's tests
+	scratch  string
+	sides    [2]*side
+	points   []point
+	report   Report
+	patience patience
 	inputs
-
-	// Of tests whose differences are not known to rest on chance:
-	steadyReruns int
-	varied       bool // one of those gave other values
 }
 
 // both calls f for each side at once.
@@ -137,7 +134,7 @@ func (c *comparison) compareAll(ctx context.Context) error {
 	}
 	for i, t := range tests {
 		c.Progress(i, len(tests))
-		err := c.compare(ctx, t)
+		differs, err := c.compare(ctx, t)
 		if refusal, ok := errors.AsType[trace.TooLarge](err); ok {
 			c.report.Refused = append(c.report.Refused, fmt.Errorf("%s was not compared: %w", t.Name, refusal))
 			continue
@@ -147,7 +144,7 @@ func (c *comparison) compareAll(ctx context.Context) error {
 		if c.report.Traced++; t.Verdicts[Work] == runner.Fail {
 			c.report.Failing = append(c.report.Failing, t.Package+" "+t.Name)
 		}
-		if len(t.Differences) > 0 || t.Verdicts[Base] != t.Verdicts[Work] && t.Verdicts[Base] != "" {
+		if differs {
 			c.report.Tests = append(c.report.Tests, t)
 		}
 	}

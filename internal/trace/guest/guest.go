@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -104,7 +105,13 @@ func start() {
 		output, err = syscall.Open(path, syscall.O_WRONLY|syscall.O_CLOEXEC, 0)
 		writing = err == nil
 	}
-	addExitHook(exitHook{func() { lock(); flush(); unlock() }, true})
+	drain := func() { lock(); flush(); unlock() }
+	addExitHook(exitHook{drain, true})
+	// No hook runs when the tests time out, and one that is stuck would never fill the buffer.
+	timeout, _ := syscall.Getenv("WINNOW_TRACE_TIMEOUT")
+	if limit, _ := time.ParseDuration(timeout); limit > 0 { // it is zero for none
+		defer time.AfterFunc(limit-limit/10, drain)
+	}
 
 	// Of the goroutines that a machine points to, the running one has this function's variables on its stack.
 	pin()

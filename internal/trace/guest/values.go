@@ -144,26 +144,34 @@ func trim(text []byte) []byte {
 
 // withoutAddresses drops the digits of long hexadecimal numbers, as in a stack trace or from %p.
 func withoutAddresses(s string) string {
-	before, after, found := strings.Cut(s, "0x")
-	if !found {
+	if !strings.Contains(s, "0x") {
 		return s
 	}
-	if rest := strings.TrimLeft(after, "0123456789abcdef"); len(after)-len(rest) >= 6 && len(after)-len(rest) <= 12 {
-		after = rest
+	parts := strings.Split(s, "0x")
+	for i, after := range parts[1:] {
+		if rest := strings.TrimLeft(after, "0123456789abcdef"); len(after)-len(rest) >= 6 && len(after)-len(rest) <= 12 {
+			parts[i+1] = rest
+		}
 	}
-	return before + "0x" + withoutAddresses(after)
+	return strings.Join(parts, "0x")
 }
 
 // showString leaves out addresses and the paths of the checkout and the binary, which differ between the versions that are compared.
 func showString(text []byte, s string) []byte {
+	// A long text may be passed about often, so it is read through only if its ends show the need.
 	const most = 4 << 10
-	length := len(s)
-	if length > most {
-		s = s[:most/2] + s[length-most/2:]
-	} else if root != "" {
-		s = withoutAddresses(strings.ReplaceAll(strings.ReplaceAll(s, root, "."), home, "…"))
-		length = len(s)
+	ends := func(s string) string {
+		if len(s) > most {
+			return s[:most/2] + s[len(s)-most/2:]
+		}
+		return s
 	}
+	length, seen := len(s), ends(s)
+	if root != "" && (strings.Contains(seen, root) || strings.Contains(seen, home) || withoutAddresses(seen) != seen) {
+		s = withoutAddresses(strings.ReplaceAll(strings.ReplaceAll(s, root, "."), home, "…"))
+		length, seen = len(s), ends(s)
+	}
+	s = seen
 	if len(s) <= maxString {
 		return strconv.AppendQuote(text, s)
 	}
