@@ -38,6 +38,9 @@ const (
 	firstAllowance = time.Millisecond
 	buildTime      = 300 * time.Millisecond
 
+	// endless is enough for all the tests, and can still grow without overflow. Each crash takes a round, so there may be many.
+	endless time.Duration = 1 << 60
+
 	roundsBeforeWhole = 2
 )
 
@@ -68,7 +71,7 @@ func (e *engine) judge(ctx context.Context, m *target) error {
 		}
 	}
 	open, over := slices.Clone(attempts), e.Weak
-	for allowance := firstAllowance; len(open) > 0 && !over; allowance *= 4 {
+	for allowance := firstAllowance; len(open) > 0 && !over; allowance = min(4*allowance, endless) {
 		for _, a := range open {
 			if over {
 				break
@@ -126,7 +129,7 @@ func (a *attempt) costOf(one *test) time.Duration {
 func (a *attempt) advance(ctx context.Context, allowance time.Duration) error {
 	if len(a.queue) == 0 {
 		a.queue = a.aftermath()
-		a.trial.Exhausted, allowance = len(a.queue) == 0, 1<<62
+		a.trial.Exhausted, allowance = len(a.queue) == 0, endless
 	} else if !a.mutant.woven && len(a.builds) == 0 && a.tester != a.mutant.testers[0] && allowance < buildTime {
 		return nil
 	}
