@@ -23,11 +23,11 @@ import (
 )
 
 // Revision changes whenever the same source would give another [Set].
-const Revision = "1"
+const Revision = "2"
 
 // A Mutant is one small change to a file.
 type Mutant struct {
-	ID       string // unique in a module, and unchanged by unrelated edits
+	ID       string // unique in a module, and unchanged by unrelated edits or by [Options]
 	Operator string
 	File     string      // base name
 	Decls    []string    // the key of its declaration, then those of constants that repeat its expression
@@ -73,14 +73,24 @@ type finder struct {
 	untypedness map[ast.Expr]bool
 	writes      map[ast.Node]map[types.Object]token.Pos
 	ordinals    map[digest.Sum]int
+	ids, usual  map[change]string // of this search, and of the same one without logging
 	comparisons map[*node]*Site
 	portable    bool // the companion's predeclared names mean what they should
 }
 
 // Find returns the mutants of a package.
 func Find(p *source.Typed, o Options) *Set {
+	var usual map[change]string
+	if without := o; o.Logging {
+		without.Logging = false
+		usual = search(p, without, nil).ids
+	}
+	return search(p, o, usual).set
+}
+
+func search(p *source.Typed, o Options, usual map[change]string) *finder {
 	f := &finder{
-		Typed: p, options: o, set: &Set{Files: map[string]*Plan{}},
+		Typed: p, options: o, ids: map[change]string{}, usual: usual, set: &Set{Files: map[string]*Plan{}},
 		broken: map[*source.Declaration]bool{}, shadowed: map[string]bool{}, uses: map[token.Pos]*usage{},
 		constants: newConstants(), untypedness: map[ast.Expr]bool{}, writes: map[ast.Node]map[types.Object]token.Pos{},
 		ordinals: map[digest.Sum]int{}, comparisons: map[*node]*Site{},
@@ -99,7 +109,7 @@ func Find(p *source.Typed, o Options) *Set {
 		}
 	}
 	f.set.sort()
-	return f.set
+	return f
 }
 
 // An edit is a mutant's change to the source.
@@ -142,10 +152,28 @@ func (f *finder) redundant(is bool) bool {
 	return is
 }
 
+// A change is what makes a mutant the same one in two searches of a package.
+type change struct {
+	ast.Node
+	operator int
+	what     string
+}
+
 // identify names a mutant by its first few tokens, so that few in a declaration need an ordinal to tell them apart.
+// Those that only an option brings are numbered apart, or one name would mean different mutants with it and without.
 func (f *finder) identify(n *node, what string) string {
+	c := change{n.Node, f.operator, what}
+	if id, ok := f.usual[c]; ok {
+		return id
+	}
 	key, _, _ := strings.Cut(n.decl.Key, " ") // the key of init says where it stands
 	b := new(digest.Builder).Strings(f.Package.ImportPath, key, operators[f.operator].name, what)
+	if f.options.Logging {
+		b.Strings("logging")
+	}
+	if n.file.generated {
+		b.Strings("generated")
+	}
 	nodes := []ast.Node{n.Node}
 	if _, isTable := n.parent.Node.(*ast.CompositeLit); n.constant != nil && !isTable {
 		nodes = append(nodes, n.parent.Node)
@@ -168,7 +196,8 @@ func (f *finder) identify(n *node, what string) string {
 	}
 	sum := b.Sum()
 	f.ordinals[sum]++
-	return b.Int(f.ordinals[sum]).Sum().String()[:12]
+	f.ids[c] = b.Int(f.ordinals[sum]).Sum().String()[:12]
+	return f.ids[c]
 }
 
 // sort puts the mutants in source order, and each site before those inside it.

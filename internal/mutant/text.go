@@ -23,12 +23,13 @@ type file struct {
 	lines *token.File
 	dots  map[*types.Package]token.Pos // where each package is imported without a name
 
+	generated              bool
 	ignored                operatorSet
 	ignoredOn, ignoredFrom map[int]operatorSet // by line: on it, and in all that starts on it
 }
 
 func (f *finder) newFile(typed source.TypedFile) *file {
-	file := &file{TypedFile: typed, lines: f.Fset.File(typed.Syntax.FileStart), dots: map[*types.Package]token.Pos{}}
+	file := &file{TypedFile: typed, lines: f.Fset.File(typed.Syntax.FileStart), dots: map[*types.Package]token.Pos{}, generated: ast.IsGenerated(typed.Syntax)}
 	for _, spec := range typed.Syntax.Imports {
 		if name := f.Info.PkgNameOf(spec); name != nil && name.Name() == "." {
 			file.dots[name.Imported()] = spec.Pos()

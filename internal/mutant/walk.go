@@ -49,7 +49,7 @@ func is[T any](value any) bool {
 // read lists the nodes of a file and notes what they use. Even a file that is not mutated limits what constants can become.
 func (f *finder) read(typed source.TypedFile) {
 	file := f.newFile(typed)
-	top := &node{Node: typed.Syntax, file: file, ignored: file.ignored, quiet: !f.options.Generated && ast.IsGenerated(typed.Syntax)}
+	top := &node{Node: typed.Syntax, file: file, ignored: file.ignored, quiet: !f.options.Generated && file.generated}
 	declarations := typed.Declarations
 	var cursors []int // for each open node, how many statements of its list have been entered
 	ast.Inspect(typed.Syntax, func(syntax ast.Node) bool {
