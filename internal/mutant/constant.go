@@ -95,7 +95,7 @@ func (f *finder) vary(n *node, variants ...variant) {
 	mutants, values := []int{}, []constant.Value{}
 	for _, v := range variants {
 		t := f.try(n, v)
-		if !t.valid || f.redundant(len(t.changed) == 0) || !fixed && f.redundant(f.isEchoed(root, t.changed[root])) || !t.compiles() {
+		if !t.valid || len(t.changed) == 0 || !fixed && f.isEchoed(root, t.changed[root]) || !t.compiles() {
 			continue
 		}
 		if i := f.add(n, v.what, v.edit); i != absent && !fixed {

@@ -41,10 +41,9 @@ type Mutant struct {
 }
 
 // A Set is the mutants of one package, and what it takes to weave them.
+// It lacks those that are known to be equivalent to the original, or to another.
 type Set struct {
-	Mutants    []Mutant // in source order
-	Ignored    int      // dropped by //winnow:ignore
-	Equivalent int      // dropped as equivalent to the original or to another mutant
+	Mutants []Mutant // in source order
 
 	Files   map[string]*Plan // by base name
 	Aliases []string         // the types that switches name by number
@@ -133,7 +132,6 @@ func (f *finder) add(n *node, what string, e edit) int {
 	id := f.identify(n, what) // before ignoring, which must not renumber the others
 	start, end := n.file.lines.PositionFor(e.from, false), n.file.lines.PositionFor(e.to, false)
 	if (n.ignored|n.file.ignoredOn[start.Line])&(1<<f.operator) != 0 {
-		f.set.Ignored++
 		return absent
 	}
 	f.set.Mutants = append(f.set.Mutants, Mutant{
@@ -142,14 +140,6 @@ func (f *finder) add(n *node, what string, e edit) int {
 		Line: start.Line, Column: start.Column, EndLine: end.Line, EndColumn: end.Column,
 	})
 	return len(f.set.Mutants) - 1
-}
-
-// redundant counts a mutant as equivalent if it is, and reports that.
-func (f *finder) redundant(is bool) bool {
-	if is {
-		f.set.Equivalent++
-	}
-	return is
 }
 
 // A change is what makes a mutant the same one in two searches of a package.

@@ -110,9 +110,9 @@ func enclose(text string, needed bool) string {
 // calculable reports whether swapping an operator between x and y gives a mutant that compiles and can differ.
 func (f *finder) calculable(x ast.Expr, op token.Token, y ast.Expr) bool {
 	zero := f.equals(y, 0)
-	return all(f.typeOf(x), types.IsNumeric) && (op != token.MUL || !zero) && !f.redundant(
-		zero && (op == token.ADD || op == token.SUB || isShift(op)) || isShift(op) && f.equals(x, 0) ||
-			(op == token.MUL || op == token.QUO) && (f.equals(y, 1) || f.equals(y, -1)))
+	equivalent := zero && (op == token.ADD || op == token.SUB || isShift(op)) || isShift(op) && f.equals(x, 0) ||
+		(op == token.MUL || op == token.QUO) && (f.equals(y, 1) || f.equals(y, -1))
+	return all(f.typeOf(x), types.IsNumeric) && (op != token.MUL || !zero) && !equivalent
 }
 
 func (f *finder) calculation(n *node, first, last token.Token) {
@@ -172,7 +172,7 @@ func (f *finder) boundary(n *node) {
 	if e.Op == token.GTR || e.Op == token.LEQ {
 		low, high = high, low
 	}
-	if !f.redundant(f.equals(low, 0) && f.isCount(high) || f.isClamp(n, e)) {
+	if constant := f.equals(low, 0) && f.isCount(high); !constant && !f.isClamp(n, e) {
 		f.compare(n, 1, f.swapOperator(n, swaps[e.Op].boundary))
 	}
 }

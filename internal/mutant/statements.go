@@ -20,8 +20,9 @@ func (f *finder) condition(n *node) {
 	wanted := [2]bool{true, true} // forced true, forced false
 	switch s := n.parent.Node.(type) {
 	case *ast.IfStmt:
+		// To force it false may be only to delete its one statement.
 		body := f.busy(s.Body.List)
-		wanted[1] = !f.redundant(s.Else == nil && len(body) == 1 && isDeletable(body[0]) && !f.hasCalls(e))
+		wanted[1] = s.Else != nil || len(body) != 1 || !isDeletable(body[0]) || f.hasCalls(e)
 	case *ast.ForStmt:
 		wanted[0] = false
 	case *ast.CaseClause:
@@ -91,9 +92,8 @@ func (f *finder) clause(n *node) {
 		return
 	}
 	body := f.busy(list)
-	if f.redundant(len(body) == 0 || len(body) == 1 && (isDeletable(body[0]) || isBranch(body[0], token.BREAK) ||
-		n.repeats && isBranch(body[0], token.CONTINUE))) {
-		return
+	if len(body) == 0 || len(body) == 1 && (isDeletable(body[0]) || isBranch(body[0], token.BREAK) || n.repeats && isBranch(body[0], token.CONTINUE)) {
+		return // that would change nothing, or only delete one statement
 	}
 	change := f.removal(n.file, list...)
 	if change.text != "" && isBranch(body[len(body)-1], token.FALLTHROUGH) { // which cannot be nested
@@ -123,7 +123,7 @@ func (f *finder) branch(n *node) {
 		}
 	}
 	// A loop that ends a function must not be left, and leaving a switch that ends a loop is continuing.
-	if target == nil || target.tail || f.redundant(!isLoop(target.Node) && target.repeats) {
+	if target == nil || target.tail || !isLoop(target.Node) && target.repeats {
 		return
 	}
 	to := token.BREAK + token.CONTINUE - s.Tok
@@ -143,7 +143,7 @@ func (f *finder) result(n *node, errors bool) {
 		return
 	}
 	zero := f.zero(n, declared)
-	if zero == "" || f.redundant(f.isZero(e, t) || errors && f.skipsToNil(n.parent)) {
+	if zero == "" || f.isZero(e, t) || errors && f.skipsToNil(n.parent) {
 		return
 	}
 	change := n.file.separate(replace(e, zero))

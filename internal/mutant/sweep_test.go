@@ -123,7 +123,7 @@ func verify(t *testing.T, p *source.Typed, set *mutant.Set, depth int) {
 			t.Logf("%s/%s:%d:%d: %s %.40q", p.Package.Dir, m.File, m.Line, m.Column, m.Operator, m.Replacement)
 		}
 	}
-	t.Logf("%s: %d mutants, %d unswitched, %d equivalent", p.Package.ImportPath, len(set.Mutants), len(fixed), set.Equivalent)
+	t.Logf("%s: %d mutants, %d unswitched", p.Package.ImportPath, len(set.Mutants), len(fixed))
 }
 
 func TestSweep(t *testing.T) {

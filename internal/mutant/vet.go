@@ -25,7 +25,7 @@ func (f *finder) offendsVet(n *node, e edit) bool {
 		}
 	}
 	mutated, err := parser.ParseExpr(n.file.edited(root, e))
-	return f.redundant(err == nil && repetitions(mutated, variable) > repetitions(root, variable))
+	return err == nil && repetitions(mutated, variable) > repetitions(root, variable)
 }
 
 // repetitions counts the operands of && and || that repeat or contradict another.
