@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,22 +11,28 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+
+	"github.com/winnow/winnow/internal/textfile"
 )
 
 // A Baseline is a file that lists the survivors that a team has accepted.
 //
 // After its header, each line is a mutant's ID, its package, and any remark. Lines that start with # are comments.
+// The remarks that [Baseline.Accept] writes end with the settings under which the mutant was found.
 type Baseline struct {
 	path  string
 	lines []string          // as they were, but for the header
 	ids   map[string]string // to packages
 }
 
-const baselineHeader = "winnow baseline 1"
+const (
+	baselineHeader = "winnow baseline 1"
+	maxBaseline    = 1 << 30
+)
 
 var (
 	otherHeader = regexp.MustCompile(`^winnow baseline \d+$`)
-	lineEnds    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	forRelease  = regexp.MustCompile(`(?m)^//go:build .*\bgo1\.`)
 )
 
 // ID matches the identifier of a mutant.
@@ -36,7 +41,7 @@ var ID = regexp.MustCompile(`^[0-9a-f]{12}$`)
 // ReadBaseline reads a baseline. One that is about to be written need not exist.
 func ReadBaseline(path string, mayBeNew bool) (*Baseline, error) {
 	b := &Baseline{path: path, ids: map[string]string{}}
-	data, err := os.ReadFile(path)
+	text, err := textfile.ReadText(path, maxBaseline, func(text string) (string, error) { return text, nil })
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && mayBeNew:
 		_, err = os.Stat(filepath.Dir(path))
@@ -47,7 +52,7 @@ func ReadBaseline(path string, mayBeNew bool) (*Baseline, error) {
 		return nil, err
 	}
 	number, headed := 0, false
-	for line := range strings.Lines(lineEnds.Replace(strings.TrimPrefix(string(data), "\uFEFF"))) {
+	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSpace(line)
 		switch words := strings.Fields(line); {
@@ -78,21 +83,34 @@ func (b *Baseline) Apply(r *Report) {
 }
 
 // Accept adds the report's survivors to the file, and takes out the mutants that are now killed or gone.
-// Every other line stays as it is.
+// Every other line stays as it is. A mutant that is missing under other settings than its own need not be gone.
 func (b *Baseline) Accept(r *Report) error {
-	ids := maps.Clone(b.ids)
-	maps.DeleteFunc(b.ids, func(id, pkg string) bool { return r.known[pkg] != nil && !r.known[pkg][id] })
-	for f, result := range r.Results {
-		if result.Status >= Killed {
-			delete(b.ids, result.ID)
-		} else if result.Lives() && b.ids[result.ID] == "" {
-			b.ids[result.ID] = f.Package
-			b.lines = append(b.lines, fmt.Sprintf("%s %s %s in %s", result.ID, f.Package, result.Operator, result.Decls[0]))
+	now, err := ReadBaseline(b.path, true) // it may have been edited during the run
+	if err != nil {
+		return err
+	}
+	*b = *now
+	settings, withRelease := " ("+r.settings+")", " ("+r.settings+" "+r.release+")"
+	killed := map[string]bool{}
+	for _, f := range r.Files {
+		end := settings
+		if forRelease.Match(f.Text) {
+			end = withRelease
+		}
+		for _, m := range f.Results {
+			if killed[m.ID] = m.Status >= Killed; m.Lives() && b.ids[m.ID] == "" {
+				b.ids[m.ID] = f.Package
+				b.lines = append(b.lines, fmt.Sprintf("%s %s %s in %s%s", m.ID, f.Package, m.Operator, m.Decls[0], end))
+			}
 		}
 	}
 	b.lines = slices.DeleteFunc(b.lines, func(line string) bool {
 		words := strings.Fields(line)
-		return len(words) > 0 && ids[words[0]] != "" && b.ids[words[0]] == ""
+		if line == "" || line[0] == '#' {
+			return false
+		}
+		id, known := words[0], r.known[words[1]]
+		return killed[id] || known != nil && !known[id] && (strings.HasSuffix(line, settings) || strings.HasSuffix(line, withRelease))
 	})
 	path := b.path
 	if real, err := filepath.EvalSymlinks(path); err == nil {

@@ -2,6 +2,7 @@ package mutate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/mutant"
@@ -23,7 +24,8 @@ type Report struct {
 	Min      float64    // the score that the configuration asks for
 	Matrix   bool       // it has every killer
 
-	known map[string]map[string]bool // by package, the IDs of all its mutants
+	known             map[string]map[string]bool // by package, the IDs of all its mutants
+	settings, release string                     // which decide what those are
 }
 
 // A File is a source file and its mutants, in order.
@@ -132,6 +134,7 @@ func (t Totals) percent(n int) float64 {
 
 func (e *engine) report() (*Report, error) {
 	r := &Report{Identity: e.identity, Matrix: e.Matrix, Min: e.session.Config().Min.Mutate, known: map[string]map[string]bool{}}
+	r.settings, r.release = e.settings(), e.session.Tool.Language()
 	if e.pool != nil {
 		r.Weakness = e.pool.weakness
 	}
@@ -177,6 +180,27 @@ func (e *engine) report() (*Report, error) {
 		}
 	}
 	return r, nil
+}
+
+// settings words all that decides, besides the source and the release of Go, which mutants there are.
+func (e *engine) settings() string {
+	env, args := e.session.Tool.Env, e.session.Args
+	words := []string{env["GOOS"] + "/" + env["GOARCH"]}
+	add := func(word string, on bool) {
+		if on {
+			words = append(words, word)
+		}
+	}
+	tags := slices.Sorted(slices.Values(strings.Fields(strings.ReplaceAll(args.BuildFlag("tags"), ",", " "))))
+	add("CGO_ENABLED=0", env["CGO_ENABLED"] != "1")
+	add("GOEXPERIMENT="+env["GOEXPERIMENT"], env["GOEXPERIMENT"] != "")
+	add("-tags="+strings.Join(tags, ","), len(tags) > 0)
+	for _, name := range []string{"race", "msan", "asan"} {
+		add("-"+name, args.BuildFlag(name) == "true")
+	}
+	add("-generated", e.Generated)
+	add("-logging", e.Logging)
+	return strings.Join(words, " ")
 }
 
 // resultOf returns nil for a mutant that does not build.
