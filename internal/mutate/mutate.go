@@ -151,7 +151,7 @@ func (e *engine) open(ctx context.Context) error {
 // separateFiles puts the folder of each Go file among some patterns in its place.
 func separateFiles(dir string, words []string) (patterns, files []string) {
 	for _, word := range words {
-		path := word
+		path := filepath.Clean(word)
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, word)
 		}

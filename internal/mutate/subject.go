@@ -103,6 +103,22 @@ func (s *subject) locate() {
 	}
 }
 
+// filesOf returns the base names of the files that the user named, by their package.
+func (e *engine) filesOf(paths []string) (map[*subject][]string, error) {
+	named := map[*subject][]string{}
+	for _, path := range paths {
+		name := filepath.Base(path)
+		i := slices.IndexFunc(e.subjects, func(s *subject) bool {
+			return s.pkg.Dir == filepath.Dir(path) && (s.Faulty || slices.Contains(s.pkg.GoFiles, name) || slices.Contains(s.pkg.CgoFiles, name))
+		})
+		if i < 0 {
+			return nil, fmt.Errorf("%s is a test, or is not among the files that are built", path)
+		}
+		named[e.subjects[i]] = append(named[e.subjects[i]], name)
+	}
+	return named, nil
+}
+
 // choose keeps the mutants that the user asked for. Files, if a package has any among them, narrow that package.
 func (e *engine) choose(ctx context.Context, files []string) (err error) {
 	var changes git.Changes
@@ -111,14 +127,17 @@ func (e *engine) choose(ctx context.Context, files []string) (err error) {
 			return err
 		}
 	}
+	named, err := e.filesOf(files)
+	if err != nil {
+		return err
+	}
 	for _, s := range e.subjects {
 		dir, err := filepath.EvalSymlinks(s.pkg.Dir)
 		if err != nil {
 			return err
 		}
-		narrowed := slices.ContainsFunc(files, func(path string) bool { return filepath.Dir(path) == s.pkg.Dir })
 		s.targets = slices.DeleteFunc(slices.Clone(s.all), func(m *target) bool {
-			return narrowed && !slices.Contains(files, m.file.Path) ||
+			return named[s] != nil && !slices.Contains(named[s], m.File) ||
 				len(e.Operators) > 0 && !slices.Contains(e.Operators, m.Operator) ||
 				len(e.IDs) > 0 && !slices.Contains(e.IDs, m.ID) ||
 				e.Since != "" && !changes.Touch(filepath.Join(dir, m.File), m.Line, m.EndLine)
