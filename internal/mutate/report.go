@@ -63,7 +63,7 @@ type Result struct {
 	Infected   bool    // some test saw it change a value, which is a weak kill
 	ReachedBy  []*Test // for a mutant without a switch, the tests that use its declaration
 	KilledBy   []*Test
-	InfectedBy []*Test `json:"-" cbor:"-"`
+	InfectedBy []*Test `json:"-"` // only with [Options.Weak]
 }
 
 // Lives reports whether the tests let the mutant through, and nobody has accepted that.
@@ -225,7 +225,10 @@ func (e *engine) resultOf(m *target, name func(*tester, *test) *Test) *Result {
 			r.Status, r.ReachedBy = max(r.Status, Survived), append(r.ReachedBy, name(t, one))
 		}
 		for one := range t.each(tr.Infected) {
-			r.Infected, r.InfectedBy = true, append(r.InfectedBy, name(t, one))
+			if r.Infected = true; !e.Weak {
+				break
+			}
+			r.InfectedBy = append(r.InfectedBy, name(t, one))
 		}
 		for _, one := range tr.killers() {
 			if r.KilledBy = append(r.KilledBy, name(t, one)); r.Status < Killed && tr.Timeout {
