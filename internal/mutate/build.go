@@ -106,7 +106,7 @@ func (e *engine) buildSwitched(ctx context.Context, pending []*target) (testers 
 var complaint = regexp.MustCompile(`([^/\\]+\.go):(\d+)`)
 
 // demote takes the switches out of the declarations that the compiler's complaint may be about, and reports whether it had any.
-func demote(pending []*target, problem string, all bool) (any bool) {
+func demote(pending []*target, problem string, all bool) (demoted bool) {
 	at := complaint.FindStringSubmatch(problem)
 	if at == nil {
 		return false
@@ -115,16 +115,16 @@ func demote(pending []*target, problem string, all bool) (any bool) {
 	blamed := map[*subject]string{}
 	for _, m := range pending {
 		// The compiler may name the overlay's copy, which has a number in front.
-		if strings.HasSuffix(at[1], m.File) && m.Line <= line {
+		if strings.HasSuffix("-"+at[1], "-"+m.File) && m.Line <= line {
 			blamed[m.subject] = m.Decls[0]
 		}
 	}
 	for _, m := range pending {
 		if m.woven && (all || blamed[m.subject] == m.Decls[0] || strings.HasSuffix(at[1], "+winnow_mutants.go")) {
-			m.woven, any = false, true
+			m.woven, demoted = false, true
 		}
 	}
-	return any
+	return demoted
 }
 
 // equip readies a tester whose binary has been built.

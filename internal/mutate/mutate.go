@@ -70,6 +70,7 @@ type engine struct {
 	inputs  *record.Inputs
 
 	subjects []*subject
+	byID     map[uint64]*subject
 	targets  []*target
 	testers  []*tester
 	identity digest.Sum // the same in all the shards of a run
@@ -83,7 +84,7 @@ const wholeModule = "work"
 
 // Run judges the mutants. If ctx ends it stores and returns the verdicts so far.
 func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
-	e := &engine{Options: o, store: st}
+	e := &engine{Options: o, store: st, byID: map[uint64]*subject{}}
 	if err := e.open(ctx); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,8 @@ type subject struct {
 	targets []*target // those that the run is about
 }
 
+func subjectID(p *source.Package) uint64 { return uint64(digest.Strings("mutants", p.ImportPath)) }
+
 // found is what the store keeps of a subject.
 type found struct {
 	Set    *mutant.Set
@@ -53,14 +55,13 @@ func (e *engine) findSubjects(ctx context.Context, named *source.Tree) error {
 			Sums(p.Compiled(), e.session.Tool.Target()).Strings(e.session.Args.Build...).Sum()
 	}
 	var unknown []*source.Package
-	subjects := map[*source.Package]*subject{}
 	for _, p := range e.session.Tree.Targets {
 		if !wanted[p.ImportPath] {
 			continue
 		}
-		s := &subject{pkg: p, id: uint64(digest.Strings("mutants", p.ImportPath))}
-		_, unreadable := p.Files()
-		switch e.subjects, subjects[p] = append(e.subjects, s), s; {
+		s := &subject{pkg: p, id: subjectID(p)}
+		e.subjects, e.byID[s.id] = append(e.subjects, s), s
+		switch _, unreadable := p.Files(); {
 		case !p.Local && !p.Incomplete:
 			return fmt.Errorf("%s is not in a module that winnow can instrument, so it cannot be mutated", p.ImportPath)
 		case p.Incomplete || unreadable != nil:
@@ -77,7 +78,7 @@ func (e *engine) findSubjects(ctx context.Context, named *source.Tree) error {
 			return err
 		}
 		source.Each(typed, func(t *source.Typed) {
-			s := subjects[t.Package]
+			s := e.byID[subjectID(t.Package)]
 			if s.found = (found{mutant.Find(t, e.Options.Options), len(t.Errors) > 0}); !s.Faulty {
 				e.store.Put(keyOf(s.pkg), s.found)
 			}

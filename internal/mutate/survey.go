@@ -86,15 +86,11 @@ func (t *tester) noteSightings(trace *probe.Trace) {
 	if trace == nil {
 		return
 	}
-	subjects := map[uint64]*subject{}
-	for _, s := range t.engine.subjects {
-		subjects[s.id] = s
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, w := range trace.Windows {
 		for _, hit := range w.Hits {
-			s := subjects[hit.File]
+			s := t.engine.byID[hit.File]
 			if s == nil {
 				continue
 			}
@@ -121,11 +117,11 @@ func (t *tester) witnesses(m *target) (reached, infected *roaring.Bitmap) {
 	}
 	sets := [2]*roaring.Bitmap{seen.reached.Clone(), seen.infected.Clone()}
 	for kind, set := range sets {
-		any := !set.IsEmpty() || seen.shared[kind]
+		inTests := !set.IsEmpty() || seen.shared[kind]
 		for one := range t.each(may) {
 			// What a test's goroutines do after it shows in the tests that follow.
 			if seen.outside[kind] || one.is(delicate) || seen.shared[kind] && (one.Parallel || one.Units == nil) ||
-				any && slices.Contains(one.Writes, record.Goroutines) {
+				inTests && slices.Contains(one.Writes, record.Goroutines) {
 				set.Add(one.position)
 			}
 		}

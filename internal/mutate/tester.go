@@ -101,7 +101,7 @@ func (s *spending) raise(to spending) {
 	}
 }
 
-// A standing says what it takes for a test to pass without mutants. It only ever rises.
+// A standing says what it takes for a test to pass without mutants. Once settled, it only rises.
 const (
 	ordinary = iota
 	ordered  // all the tests before it
@@ -132,8 +132,8 @@ func (t *tester) prepare() {
 	t.sightings, t.kills, t.program = map[*target]*sighting{}, map[place]map[*test]int{}, sync.OnceValue(t.Package.Program)
 	mutated := map[string]*subject{}
 	for _, p := range t.Package.Linked() {
-		if i := slices.IndexFunc(t.engine.subjects, func(s *subject) bool { return s.pkg == p }); p.Local && i >= 0 {
-			mutated[p.ImportPath] = t.engine.subjects[i]
+		if s := t.engine.byID[subjectID(p)]; s != nil && s.pkg == p && p.Local {
+			mutated[p.ImportPath] = s
 		}
 	}
 	groups := map[*record.Suite][]*group{} // by unit

@@ -64,8 +64,8 @@ type shelf struct {
 
 func (t *tester) docketKey() digest.Sum {
 	e := t.engine
-	return new(digest.Builder).Strings(map[bool]string{false: "trials", true: "weak trials"}[e.Weak], trialFormat, mutant.Revision, e.session.Args.Run, e.session.Args.Skip).
-		Strings(fmt.Sprint(e.Unboxed, e.Memory, e.session.Args.Verbose), os.Getenv("WINNOW_SANDBOX")).Sums(t.Key).Sum()
+	return new(digest.Builder).Strings("trials", trialFormat, mutant.Revision, e.session.Args.Run, e.session.Args.Skip).
+		Strings(fmt.Sprint(e.Weak, e.Unboxed, e.Memory, e.session.Args.Verbose), os.Getenv("WINNOW_SANDBOX")).Sums(t.Key).Sum()
 }
 
 // load takes in the stored trials that still hold. Mutated are the subjects that the tester links.
