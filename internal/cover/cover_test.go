@@ -242,7 +242,7 @@ func wantSubsumption(t *testing.T, r *Report, random *rand.Rand) {
 			checked++
 			for range 5 {
 				meets := func(from, sets []*roaring.Bitmap) bool {
-					suite := adequate(grouped(from), tests, random)
+					suite := newSelection(grouped(from), tests).draw(random)
 					return !slices.ContainsFunc(sets, func(set *roaring.Bitmap) bool { return !set.Intersects(suite) })
 				}
 				if strict = strict || !meets(weak, strong); !meets(strong, weak) {

@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/criteria"
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/mutate"
+	"github.com/winnow/winnow/internal/setcover"
 	"github.com/winnow/winnow/internal/store"
 )
 
@@ -144,8 +145,9 @@ func grouped(sets []*roaring.Bitmap) (groups []*group) {
 func rate(subdomains, faults []*roaring.Bitmap, tests []uint32, draws int) Power {
 	p, distinct, random := Power{Subdomains: len(subdomains)}, grouped(subdomains), rand.New(rand.NewPCG(1, 0)) //nolint:gosec // it must repeat
 	var drawn []*roaring.Bitmap
+	adequate := newSelection(distinct, tests)
 	for range suites {
-		drawn = append(drawn, adequate(distinct, tests, random))
+		drawn = append(drawn, adequate.draw(random))
 		p.Size += float64(drawn[len(drawn)-1].GetCardinality()) / suites
 	}
 	for _, fault := range grouped(faults) {
@@ -169,23 +171,31 @@ func rate(subdomains, faults []*roaring.Bitmap, tests []uint32, draws int) Power
 	return p
 }
 
-// adequate drops tests in a random order, keeping each that is the last of some subdomain.
-func adequate(subdomains []*group, tests []uint32, random *rand.Rand) *roaring.Bitmap {
-	left, meets, kept := make([]uint64, len(subdomains)), map[uint32][]int{}, roaring.New()
+// A selection is the choice of a suite that has a test from each subdomain.
+type selection struct {
+	setcover.Problem
+	tests []uint32 // in rising order; the problem has a set for each
+}
+
+func newSelection(subdomains []*group, tests []uint32) *selection {
+	s := &selection{setcover.Problem{Sets: make([][]uint32, len(tests)), Costs: make([]float64, len(tests)), Elements: len(subdomains)}, tests}
 	for i, d := range subdomains {
-		left[i] = d.GetCardinality()
 		for _, test := range d.ToArray() {
-			meets[test] = append(meets[test], i)
+			k, _ := slices.BinarySearch(tests, test)
+			s.Sets[k] = append(s.Sets[k], uint32(i))
 		}
 	}
-	for _, k := range random.Perm(len(tests)) {
-		if slices.ContainsFunc(meets[tests[k]], func(i int) bool { return left[i] == 1 }) {
-			kept.Add(tests[k])
-			continue
-		}
-		for _, i := range meets[tests[k]] {
-			left[i]--
-		}
+	return s
+}
+
+// draw drops tests in a random order, keeping each that is the last of some subdomain.
+func (s *selection) draw(random *rand.Rand) *roaring.Bitmap {
+	for turn, k := range random.Perm(len(s.tests)) {
+		s.Costs[k] = float64(len(s.tests) - turn)
+	}
+	kept := roaring.New()
+	for _, k := range s.Prune(s.All()) {
+		kept.Add(s.tests[k])
 	}
 	return kept
 }
