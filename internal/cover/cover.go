@@ -49,6 +49,10 @@ type Report struct {
 	Min      map[string]float64 // by criterion, from the configuration
 
 	Unmeasured []string // the tests that ended before they could say what they had covered
+
+	// Of the mutants' run, if there was one.
+	Excluded []mutate.Excluded // the tests that passed, and yet count for nothing there
+	Weakness string            // of the sandbox
 }
 
 // A Test is a top-level test. TestMain stands for all that a binary does outside its tests.

@@ -130,8 +130,15 @@ func (r *run) passed(t *test) bool {
 	if t.Name == "" {
 		return !r.Failed || r.Finished && slices.ContainsFunc(r.Events, func(e runner.Event) bool { return e.Action == runner.Fail })
 	}
-	got := r.Tests[t.Name]
-	return got != nil && (got.Verdict == runner.Pass || got.Verdict == runner.Skip)
+	return r.verdict(t) == runner.Pass || r.verdict(t) == runner.Skip
+}
+
+// verdict is empty for a test that did not end.
+func (r *run) verdict(t *test) string {
+	if got := r.Tests[t.Name]; got != nil {
+		return got.Verdict
+	}
+	return ""
 }
 
 // launch runs an order in the sandbox. An error means that it could not be run to its end.

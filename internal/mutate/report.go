@@ -87,6 +87,7 @@ const (
 	Fails          = "it fails without any mutant"
 	Flaky          = "it is flaky: it both passes and fails without any mutant"
 	FailsInSandbox = "it fails in the sandbox without any mutant"
+	SkipsInSandbox = "it skips in the sandbox, and passes outside"
 )
 
 // Results yields every mutant with its file.

@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/record"
+	"github.com/winnow/winnow/internal/runner"
 )
 
 // A sighting is what the survey saw of one mutant.
@@ -48,6 +50,7 @@ func (t *tester) survey(ctx context.Context) error {
 }
 
 func (t *tester) surveySome(ctx context.Context, set *roaring.Bitmap) error {
+	skipped := map[*test]*run{} // nil once it has passed
 	for began, passes := time.Now(), 0; passes == 0 || passes < surveyRepeats && time.Since(began) < surveyTime; {
 		// What delicate tests reach is taken from their records.
 		chosen := roaring.New()
@@ -57,7 +60,7 @@ func (t *tester) surveySome(ctx context.Context, set *roaring.Bitmap) error {
 			}
 		}
 		if chosen.IsEmpty() {
-			return nil
+			break
 		}
 		b := t.batch(chosen)
 		r, err := t.launchClean(ctx, b, probe.Survey)
@@ -73,10 +76,23 @@ func (t *tester) surveySome(ctx context.Context, set *roaring.Bitmap) error {
 				}
 			}
 		}
+		for one := range t.each(b.tests) {
+			if _, seen := skipped[one]; r.verdict(one) == runner.Pass {
+				skipped[one] = nil
+			} else if r.verdict(one) == runner.Skip && !seen {
+				skipped[one] = r
+			}
+		}
 		if t.noteSightings(r.trace); r.trace == nil && passes > 0 {
 			for one := range t.each(chosen) {
 				one.standing.Store(delicate) // the probes do not report
 			}
+		}
+	}
+	// A test that skips for want of what the sandbox withholds would let every mutant through, and say nothing.
+	for one, r := range skipped {
+		if r != nil && one.Verdict == runner.Pass && !t.engine.Unboxed && !one.is(excluded) {
+			t.exclude(one, cmp.Or(r.box.Refused(r.output(one)), SkipsInSandbox), r.output(one))
 		}
 	}
 	return nil

@@ -222,7 +222,7 @@ func (e *engine) push(ctx context.Context) {
 			}
 		}
 		for i, test := range d.Tests {
-			if d.Tests[i].Output = ""; !slices.Contains([]string{"", Fails, Flaky}, test.Why) {
+			if d.Tests[i].Output = ""; !slices.Contains([]string{"", Fails, Flaky, SkipsInSandbox}, test.Why) {
 				d.Tests[i].Why = FailsInSandbox // a refusal quotes the test
 			}
 		}

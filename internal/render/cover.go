@@ -60,10 +60,11 @@ func Coverage(w io.Writer, r *cover.Report, of criteria.Set, dir string, all boo
 		table := newTable(out)
 		fmt.Fprintf(table, "package\t%s\n", strings.Join(criterionNames(of), "\t"))
 		for _, path := range packages {
+			fmt.Fprint(table, path)
 			for _, t := range r.Totals(of, path) {
-				path += fmt.Sprintf("\t%.1f%%", t.Percent())
+				fmt.Fprintf(table, "\t%.1f%%", t.Percent())
 			}
-			fmt.Fprintln(table, path)
+			fmt.Fprintln(table)
 		}
 		_ = table.Flush() // out reports it
 	}
@@ -129,6 +130,7 @@ func CoverageSummary(w io.Writer, r *cover.Report) {
 	if r.Unmeasured != nil {
 		fmt.Fprintf(w, "winnow: the figures lack what these would cover, since their run broke off: %s\n", some(r.Unmeasured))
 	}
+	mutationCaveats(w, r.Weakness, r.Excluded)
 	fmt.Fprintln(w, "winnow:", tally(r.Summary))
 }
 

@@ -175,17 +175,21 @@ func Score(percentage float64) string {
 
 // MutationSummary names the tests that count for nothing, and gives the totals.
 func MutationSummary(w io.Writer, r *mutate.Report) {
-	if r.Weakness != "" {
-		fmt.Fprintln(w, "winnow:", r.Weakness)
+	mutationCaveats(w, r.Weakness, r.Excluded)
+	fmt.Fprintln(w, "winnow:", mutationTally(r))
+}
+
+func mutationCaveats(w io.Writer, weakness string, excluded []mutate.Excluded) {
+	if weakness != "" {
+		fmt.Fprintln(w, "winnow:", weakness)
 	}
-	for _, e := range r.Excluded {
+	for _, e := range excluded {
 		fmt.Fprintf(w, "winnow: %s is left out: %s\n", e.Test, e.Why)
 		lines := slices.Collect(strings.Lines(printable(e.Output)))
 		for _, line := range lines[:min(len(lines), maxQuoted)] {
 			fmt.Fprintln(w, indent+strings.TrimSuffix(line, "\n"))
 		}
 	}
-	fmt.Fprintln(w, "winnow:", mutationTally(r))
 }
 
 func mutationTally(r *mutate.Report) string {
