@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"go/ast"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -87,16 +87,13 @@ func (m *measurement) refiner(ctx context.Context) func(*impact.Session) (map[st
 				return nil, 0, err
 			}
 			typed = slices.DeleteFunc(typed, func(t *source.Typed) bool { return !slices.Contains(some, t.Package) })
-			for _, t := range typed {
-				found[t.Package] = map[string]*criteria.File{}
-			}
+			var mu sync.Mutex
 			source.Each(typed, func(t *source.Typed) {
-				for i, f := range criteria.Find(t, o) {
-					if !ast.IsGenerated(t.Files[i].Syntax) {
-						found[t.Package][filepath.Base(t.Files[i].Path)] = f
-					}
-				}
-				m.store.Put(keyOf(t.Package), found[t.Package])
+				files := criteria.Find(t, o)
+				m.store.Put(keyOf(t.Package), files)
+				mu.Lock()
+				defer mu.Unlock()
+				found[t.Package] = files
 			})
 		}
 		for _, f := range m.Files {

@@ -56,6 +56,8 @@ func chainsTo(d *def, length int) (all []chain) {
 func (v *variable) ways(length int) (most int) {
 	if length == 1 {
 		return 1
+	} else if known, ok := v.counted[length]; ok {
+		return known
 	}
 	for _, d := range v.defs {
 		n := 0
@@ -66,6 +68,7 @@ func (v *variable) ways(length int) (most int) {
 			break
 		}
 	}
+	v.counted[length] = most
 	return most
 }
 

@@ -9,6 +9,7 @@ package criteria
 
 import (
 	"go/ast"
+	"path/filepath"
 	"slices"
 
 	"github.com/winnow/winnow/internal/probe"
@@ -127,10 +128,13 @@ type File struct {
 	Requirements []Requirement
 }
 
-// Find returns those of each of a package's files.
-func Find(p *source.Typed, o Options) []*File {
-	var files []*File
+// Find returns those of a package's files, by base name. A generated file has none.
+func Find(p *source.Typed, o Options) map[string]*File {
+	files := map[string]*File{}
 	for i := range p.Files {
+		if ast.IsGenerated(p.Files[i].Syntax) {
+			continue
+		}
 		f := &file{File: new(File), Options: o, syntax: &p.Files[i], info: p.Info, lines: p.Fset.File(p.Files[i].Syntax.Pos()), numbered: map[int]int{}}
 		f.prefix, f.probed = probe.Prefix(f.syntax.ID), map[source.Probe]bool{}
 		for _, other := range f.syntax.Probes {
@@ -150,7 +154,7 @@ func Find(p *source.Typed, o Options) []*File {
 			}
 			return false
 		})
-		files = append(files, f.File)
+		files[filepath.Base(f.syntax.Path)] = f.File
 	}
 	return files
 }

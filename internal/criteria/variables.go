@@ -24,6 +24,8 @@ type variable struct {
 	sum    register     // the function's, at that time
 	time   register     // the function's clock then
 	chains [][]register // by length, less two
+
+	counted map[int]int // by length, how many of those it takes
 }
 
 // A def is a statement's giving a variable a value.
@@ -58,7 +60,7 @@ func (g *graph) variableOf(object types.Object) *variable {
 		g.byObject = map[*types.Var]*variable{}
 	}
 	if g.byObject[v] == nil {
-		g.byObject[v] = &variable{Var: v, owner: g} // a variable is declared before it is named
+		g.byObject[v] = &variable{Var: v, owner: g, counted: map[int]int{}} // a variable is declared before it is named
 		g.variables = append(g.variables, g.byObject[v])
 	}
 	g.byObject[v].captured = g.byObject[v].captured || g.byObject[v].owner != g
