@@ -67,7 +67,8 @@ type coverFlags struct {
 
 func parseCriteria(set *criteria.Set, text string) bool {
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-		named := criteria.Named(strings.NewReplacer("mc/dc", "mcdc", "/", "-", "loops", "loop").Replace(strings.TrimSpace(name)))
+		name = strings.TrimSpace(name)
+		named := criteria.Named(strings.NewReplacer("mc/dc", "mcdc", "/", "-", "loops", "loop").Replace(name))
 		if name == "all" {
 			named = criteria.All
 		}
@@ -96,7 +97,7 @@ func parseCover(words []string) (f coverFlags, err error) {
 		return f, err
 	}
 	switch f.Mutants.Unboxed = !boxed; {
-	case f.line.Path != "" && (f.power || f.shown != 0 || f.least >= 0 || f.Since+f.lcov+f.cobertura != ""):
+	case f.line.Path != "" && (f.power || f.shown != 0 || f.infeasible || f.Packages != nil || f.least >= 0 || f.Since+f.lcov+f.cobertura != ""):
 		return f, errors.New("-tests only lists tests, and takes none of cover's other flags but -json")
 	case f.line.Path != "":
 		if f.Packages = []string{filepath.Dir(f.line.Path)}; gotool.ParseArgs("", f.Words).Patterns == nil {
@@ -171,7 +172,7 @@ func (f coverFlags) print(ctx context.Context, report *cover.Report, st *store.S
 	case f.power:
 		powers, faults, errPower := report.Powers(ctx, f.Options, st)
 		if bar.Clear(); errPower != nil {
-			return errPower
+			return errors.Join(err, errPower)
 		}
 		return errors.Join(err, render.Powers(os.Stdout, powers, faults, f.asJSON))
 	case f.asJSON:

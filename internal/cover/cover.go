@@ -183,8 +183,12 @@ func Run(ctx context.Context, o Options, st *store.Store) (*Report, error) {
 		return nil, err
 	}
 	if m.Packages != nil {
+		measured := map[*source.Package]bool{}
+		for _, p := range m.measured {
+			measured[p] = true
+		}
 		m.session.Narrow(func(p *source.Package) bool {
-			return slices.ContainsFunc(p.Linked(), func(linked *source.Package) bool { return slices.Contains(m.measured, linked) })
+			return slices.ContainsFunc(p.Linked(), func(linked *source.Package) bool { return measured[linked] })
 		})
 	}
 	if m.Summary, err = m.session.RunQuietly(ctx); err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/winnow/winnow/internal/criteria"
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/git"
-	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/record"
@@ -32,15 +31,11 @@ func (m *measurement) choose(s *impact.Session) error {
 		m.measured = s.Tree.Targets
 	}
 	for _, pattern := range m.Packages {
-		matches, known := gotool.Matcher(pattern, m.Dir), len(m.measured)
-		for p := range s.Tree.Packages {
-			if p.Local && (matches(p.Package) || pattern == "work") {
-				m.measured = append(m.measured, p)
-			}
-		}
-		if len(m.measured) == known {
+		own := slices.DeleteFunc(coverage.Matching(s.Tree, pattern), func(p *source.Package) bool { return !p.Local })
+		if len(own) == 0 {
 			return fmt.Errorf("%s matches no package of your modules that these tests link", pattern)
 		}
+		m.measured = append(m.measured, own...)
 	}
 	m.measured = slices.Compact(slices.SortedFunc(slices.Values(m.measured), func(a, b *source.Package) int { return strings.Compare(a.ImportPath, b.ImportPath) }))
 	for _, p := range m.measured {
@@ -114,22 +109,27 @@ func (m *measurement) refiner(ctx context.Context) func(*impact.Session) (map[st
 
 // gather gives each file its lines and requirements, with the tests that meet them.
 func (m *measurement) gather(ctx context.Context) error {
-	errs, blocks := map[*File]*error{}, map[*File]*[]coverage.Placed{}
-	for _, f := range m.Files {
-		errs[f], blocks[f] = new(error), new([]coverage.Placed)
+	type part struct {
+		*File
+		blocks []coverage.Placed
+		err    error
 	}
-	source.Each(m.Files, func(f *File) {
-		if f.text, *errs[f] = f.source.Read(); *errs[f] == nil && m.Options.Criteria&criteria.Statement != 0 {
-			*blocks[f], _, *errs[f] = coverage.Place(ctx, m.session.Tool, m.store, f.source)
+	parts := make([]*part, len(m.Files))
+	for i, f := range m.Files {
+		parts[i] = &part{File: f}
+	}
+	source.Each(parts, func(f *part) {
+		if f.text, f.err = f.source.Read(); f.err == nil && m.Options.Criteria&criteria.Statement != 0 {
+			f.blocks, _, f.err = coverage.Place(ctx, m.session.Tool, m.store, f.source)
 		}
 	})
-	for _, f := range m.Files {
+	for _, f := range parts {
 		var statements []source.Stmt
-		if m.Lines && *errs[f] == nil {
-			statements, *errs[f] = f.source.Statements()
+		if m.Lines && f.err == nil {
+			statements, f.err = f.source.Statements()
 		}
-		if *errs[f] != nil {
-			return *errs[f]
+		if f.err != nil {
+			return f.err
 		}
 		f.starts = source.LineStartsOf(f.text)
 		function := func(decl int) string { return f.source.Declarations[decl].Key }
@@ -139,7 +139,7 @@ func (m *measurement) gather(ctx context.Context) error {
 				f.Lines = append(f.Lines, Line{line, function(s.Decl), m.testsOf(record.StatementUnit(f.source, s))})
 			}
 		}
-		for _, b := range *blocks[f] {
+		for _, b := range f.blocks {
 			r := criteria.Requirement{Criteria: criteria.Statement, Advice: "this statement never ran"}
 			if b.Statements > 1 {
 				r.Advice = fmt.Sprintf("the %d statements from here never ran", b.Statements)

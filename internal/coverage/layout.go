@@ -64,17 +64,26 @@ func NewScope(ctx context.Context, tree *source.Tree, patterns []string, st *sto
 		s.chosen = map[*source.Package]bool{}
 	}
 	for _, pattern := range patterns {
-		matches, matched := gotool.Matcher(pattern, tree.Tool.Dir), false
-		for p := range tree.Packages {
-			if matches(p.Package) || pattern == "work" && p.Local && slices.Contains(tree.Tool.Modules(), p.Module.Dir) {
-				matched, s.chosen[p] = true, true
-			}
+		matched := Matching(tree, pattern)
+		for _, p := range matched {
+			s.chosen[p] = true
 		}
-		if !matched {
+		if len(matched) == 0 {
 			fmt.Fprintf(stderr, "warning: no packages being tested depend on matches for pattern %s\n", pattern)
 		}
 	}
 	return s
+}
+
+// Matching returns the packages that a pattern of -coverpkg chooses, in no order.
+func Matching(tree *source.Tree, pattern string) (packages []*source.Package) {
+	matches := gotool.Matcher(pattern, tree.Tool.Dir)
+	for p := range tree.Packages {
+		if matches(p.Package) || pattern == "work" && p.Local && slices.Contains(tree.Tool.Modules(), p.Module.Dir) {
+			packages = append(packages, p)
+		}
+	}
+	return packages
 }
 
 // Of returns what go test reports for a package. With -coverpkg, that is the chosen packages which
