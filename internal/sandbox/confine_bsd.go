@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 func serverAttributes(string) []*syscall.SysProcAttr { return []*syscall.SysProcAttr{{Setsid: true}} }
 
 func confine(settings) (refresh func() error, err error) { return func() error { return nil }, nil }
+
+func barNetwork() error { return errors.ErrUnsupported }
 
 // limitData does nothing: here that limit either misses the Go heap or counts its unused reservations.
 func limitData(int64) (undo func()) { return func() {} }

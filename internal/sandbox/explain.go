@@ -34,8 +34,10 @@ func (b *Box) Refused(output string) string {
 			"a write outside the module, the home folder and the temporary folders", turnOff},
 		{b.Level == namespaces, `network is unreachable|(dial|lookup) .*(no such host|cannot assign requested address|name resolution|:53: )`,
 			"the network", turnOff},
+		{b.Level == landlocked && b.launcher.unbarred == "", `network is unreachable`,
+			"the network", turnOff},
 		{b.Level == namespaces, `dial .*connection refused`,
-			"a connection to a server that the test did not start", turnOff},
+			"a connection to a server that the test did not start", "WINNOW_SANDBOX=landlock allows that"},
 		{b.Level == namespaces, `no space left on device`,
 			"more than " + humanize.IBytes(uint64(b.space())) + " of written files", "-memory raises the cap"},
 		{b.Level == namespaces, `invalid cross-device link`,
@@ -75,7 +77,11 @@ func (b *Box) Weakness() string {
 	}
 	switch b.Level {
 	case landlocked:
-		return "Tests run in a copy of the module under Landlock (" + why + "), which does not stop the network or changes to files' modes and times."
+		open := "connections to this machine's servers"
+		if b.launcher.unbarred != "" {
+			open = "the network (" + b.launcher.unbarred + ")"
+		}
+		return "Tests run in a copy of the module under Landlock (" + why + "), which does not stop " + open + " or changes to files' modes and times."
 	case copied:
 		return "Tests run in a copy of the module (" + why + "), which does not stop the network or a write to your files by absolute path."
 	}

@@ -29,6 +29,7 @@ type launcher struct {
 	pipes    *os.File
 	stderr   bytes.Buffer
 	buffer   [64 << 10]byte
+	unbarred string // why the network is open under Landlock, if it is
 }
 
 // A request starts a program or, if it has none, kills the latest.
@@ -37,7 +38,7 @@ type request struct{ Program *program }
 // A reply answers the settings, or a program once all its processes have ended.
 type reply struct {
 	Exit  *Exit
-	Note  string // why the server killed the program
+	Note  string // why the server killed the program or, at first, could not bar the network
 	Fault string
 }
 
@@ -57,6 +58,7 @@ func newLauncher(s settings) (l *launcher, err error) {
 	if r.Fault != "" {
 		return nil, errors.Join(errors.New(r.Fault), l.close())
 	}
+	l.unbarred = r.Note
 	return l, nil
 }
 

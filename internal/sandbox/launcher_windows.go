@@ -13,12 +13,15 @@ import (
 )
 
 // A launcher puts each command in a job object, which caps its memory and ends with this program.
-type launcher struct{ memory int64 }
+type launcher struct {
+	memory   int64
+	unbarred string // only Landlock has a reason to give
+}
 
 // Serve is never needed on Windows.
 func Serve([]string) error { return errors.New(Command + " is for winnow's own use") }
 
-func newLauncher(s settings) (*launcher, error) { return &launcher{s.Memory}, nil }
+func newLauncher(s settings) (*launcher, error) { return &launcher{memory: s.Memory}, nil }
 
 func (*launcher) close() error { return nil }
 

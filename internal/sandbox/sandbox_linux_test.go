@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/net/ipv4"
 	"golang.org/x/sys/unix"
 )
 
@@ -41,6 +43,25 @@ func init() {
 		err := unix.Getrlimit(unix.RLIMIT_CORE, &core)
 		return show(fmt.Sprint(os.Getuid(), os.Getgid(), core.Max), err)
 	}
+	// Where there is IPv6, a socket for "udp" is of that family, and its addresses are mapped.
+	send := func(network string, by func(*net.UDPConn, *net.UDPAddr) (int, error)) func(string) error {
+		return func(address string) error {
+			conn, err := net.ListenUDP(network, nil)
+			if err == nil {
+				_, err = by(conn, net.UDPAddrFromAddrPort(netip.MustParseAddrPort(address)))
+			}
+			return err
+		}
+	}
+	acts["sendto"] = send("udp", func(c *net.UDPConn, to *net.UDPAddr) (int, error) { return c.WriteTo([]byte{1}, to) })
+	acts["sendmsg"] = send("udp4", func(c *net.UDPConn, to *net.UDPAddr) (int, error) {
+		n, _, err := c.WriteMsgUDP([]byte{1}, nil, to)
+		return n, err
+	})
+	acts["sendmmsg"] = send("udp4", func(c *net.UDPConn, to *net.UDPAddr) (int, error) {
+		data := [][]byte{{1}}
+		return ipv4.NewPacketConn(c).WriteBatch([]ipv4.Message{{Buffers: data, Addr: &net.UDPAddr{IP: net.IP{127, 0, 0, 1}, Port: to.Port}}, {Buffers: data, Addr: to}}, 0)
+	})
 	// daemon leaves a process in a session of its own, holding the output and a lock on the file.
 	acts["daemon"] = func(path string) error {
 		file, err := os.Create(path)
@@ -226,19 +247,60 @@ func TestUnprivileged(t *testing.T) {
 	rerun(t, binary, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}, "-test.skip=TooMany|GoBuild|MemoryCap|ContextKills")
 }
 
+// inOwnNamespace reports whether the test has a namespace of some kind to itself. If not, it runs the test again in one.
+func (s *site) inOwnNamespace(kind string, flag uintptr) bool {
+	current, err := os.Readlink("/proc/self/ns/" + kind)
+	must(s.t, err)
+	if outer := os.Getenv("WINNOW_TEST_OUTER_NAMESPACE"); strings.HasPrefix(outer, kind) && outer != current {
+		return true
+	}
+	s.open(namespaces, Options{})
+	s.t.Setenv("WINNOW_TEST_OUTER_NAMESPACE", current)
+	rerun(s.t, s.self, &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER, Unshareflags: flag,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}, "-test.run=^"+s.t.Name()+"$")
+	return false
+}
+
+// The other host is a second address in a network of the test's own, from which nothing leads out.
+func TestLandlockBarsTheNetwork(t *testing.T) {
+	s := newSite(t)
+	if !s.inOwnNamespace("net", unix.CLONE_NEWNET) {
+		return
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	must(t, err)
+	defer closeAll(socket)
+	alias, err := unix.NewIfreq("lo:1")
+	must(t, err)
+	must(t, errors.Join(raiseLoopback(), alias.SetInet4Addr([]byte{192, 0, 2, 1}), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias)))
+	stream, err := net.Listen("tcp", ":8000")
+	must(t, err)
+	defer stream.Close()
+	packets, err := net.ListenPacket("udp", ":8000")
+	must(t, err)
+	defer packets.Close()
+
+	verbs := []string{"dial ", "sendto ", "sendmsg ", "sendmmsg "}
+	s.open(copied, Options{})
+	for _, verb := range verbs {
+		s.expect("", verb+"192.0.2.1:8000")
+	}
+	if s.open(landlocked, Options{}); s.launcher.unbarred != "" {
+		t.Skip(s.launcher.unbarred)
+	}
+	for _, verb := range verbs {
+		s.expect("", verb+"127.0.0.1:8000", verb+"0.0.0.0:8000")
+		s.expectRefusal("the network", verb+"192.0.2.1:8000")
+	}
+}
+
 // The kernel refuses to overlay a folder with mounts below it. The test makes such folders in a namespace of its own.
 func TestPlacesWithMountsBelow(t *testing.T) {
 	s := newSite(t)
-	mounts, err := os.Readlink("/proc/self/ns/mnt")
-	must(t, err)
-	if outer := os.Getenv("WINNOW_TEST_OUTER_MOUNTS"); outer == "" || outer == mounts {
-		s.open(namespaces, Options{})
-		t.Setenv("WINNOW_TEST_OUTER_MOUNTS", mounts)
-		rerun(t, s.self, &syscall.SysProcAttr{
-			Cloneflags: unix.CLONE_NEWUSER, Unshareflags: unix.CLONE_NEWNS,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-		}, "-test.run=^"+t.Name()+"$")
+	if !s.inOwnNamespace("mnt", unix.CLONE_NEWNS) {
 		return
 	}
 	mount := func(dir string) {

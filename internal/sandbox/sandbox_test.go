@@ -171,13 +171,14 @@ func TestRefused(t *testing.T) {
 		{namespaces, "rename a b: invalid cross-device link", "to move a folder"},
 		{namespaces, "open /dev/kvm: permission denied", "a device"},
 		{namespaces, "open x: permission denied", ""},
-		{landlocked, "connect: network is unreachable", ""},
+		{landlocked, "connect: network is unreachable", "the network"},
+		{copied, "connect: network is unreachable", ""},
 		{off, "open /opt/x: read-only file system", ""},
 		{off, "fatal error: runtime: out of memory", "more than 2.0 GiB of memory"},
 		{off, "SIGSEGV: segmentation violation\nPC=0x43627d m=4 sigcode=1 addr=0x0\n\ngoroutine 0 gp=0x3fe229a03860 m=4 [idle]:\nruntime.(*spanQueue).tryDrain()", "more than 2.0 GiB of memory"},
 		{off, "SIGSEGV: segmentation violation\nPC=0x43627d m=4 sigcode=1 addr=0x0\nsignal arrived during cgo execution\n\ngoroutine 1 [syscall]:\nruntime.cgocall()", ""},
 	} {
-		b := &Box{settings: settings{Level: c.level, Memory: 2 << 30}}
+		b := &Box{settings: settings{Level: c.level, Memory: 2 << 30}, launcher: new(launcher)}
 		got := b.Refused("=== RUN   TestX\n    " + c.line + "\nFAIL\n")
 		if c.want == "" && got != "" || c.want != "" && (!strings.Contains(got, c.want) || !strings.Contains(got, `"`+strings.Split(c.line, "\n")[0]+`"`)) {
 			t.Errorf("at level %s, %q is explained as %q, want %q", c.level, c.line, got, c.want)

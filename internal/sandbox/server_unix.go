@@ -38,6 +38,13 @@ func Serve(args []string) error {
 		return replies.Encode(reply{Fault: err.Error()})
 	}
 
+	var ready reply
+	if s.Level == landlocked {
+		if err := barNetwork(); err != nil {
+			ready.Note = err.Error()
+		}
+	}
+
 	type job struct {
 		ctx context.Context
 		*program
@@ -59,7 +66,7 @@ func Serve(args []string) error {
 			}
 		}
 	}()
-	if err := replies.Encode(reply{}); err != nil {
+	if err := replies.Encode(ready); err != nil {
 		return err
 	}
 	for j := range jobs {
