@@ -17,7 +17,7 @@ import (
 )
 
 // Revision changes whenever the same source would give other requirements or probes.
-const Revision = "2"
+const Revision = "3"
 
 // A Set is some criteria.
 type Set uint32

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"slices"
+	"strconv"
 
 	"github.com/winnow/winnow/internal/probe"
 )
@@ -168,7 +169,7 @@ func (f *file) flagPairs(u *use) {
 		least := group[0].def.number
 		count := group[len(group)-1].def.number - least + 1
 		first := f.flags(count)
-		f.put(group[0].spot(), probe.Pick, "&"+u.held(), least, count, first)
+		f.put(group[0].spot(), probe.Pick, u.holding().address(), least, count, first)
 		for _, p := range group {
 			p.flag = first + int32(p.def.number-least)
 		}
@@ -241,7 +242,8 @@ func (g *graph) recordDefinitions() {
 			g.put(n.after, probe.Add, g.clock.address(), 1)
 		}
 		for _, d := range n.defs {
-			for _, set := range [][2]register{{d.holds, register(fmt.Sprint(d.number))}, {d.sum, g.sum}, {d.time, g.clock}} {
+			number := register(strconv.Itoa(d.number))
+			for _, set := range [][2]register{{d.holds, number}, {d.turnRegister(), number}, {d.sum, g.sum}, {d.time, g.clock}} {
 				if set[0] != "" {
 					g.put(n.after, probe.Set, set[0].address(), set[1])
 				}

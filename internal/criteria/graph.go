@@ -86,7 +86,9 @@ type exit struct {
 // A loop counts its turns in a register.
 type loop struct {
 	ast.Stmt
+	body       *ast.BlockStmt
 	count      register
+	registers  int     // that each turn has to itself
 	start      *node   // runs once, before it
 	turn       *node   // starts each turn
 	again      *node   // starts each test but the first
@@ -372,8 +374,8 @@ func (g *graph) newLoop(s ast.Stmt, p place) *loop {
 
 // body adds a loop's body, and leaves pending what goes round again.
 func (g *graph) body(l *loop, p place, body *ast.BlockStmt, targets ...ast.Expr) {
-	l.turn = g.node(body.Pos(), "")
-	g.close(body.Lbrace+1, l.turn.before.statements)
+	l.body, l.turn = body, g.node(body.Pos(), "")
+	g.close(body.Lbrace+1, func() string { return g.declare(l.bank(), l.registers) + l.turn.before.statements() })
 	g.put(l.turn.before, probe.Add, l.count.address(), 1)
 	g.assign(l.turn, l.turn, targets...)
 	g.push(p, l)

@@ -151,13 +151,15 @@ func (g *graph) register(shared bool) register {
 
 func (g *graph) bank(i int) string { return fmt.Sprintf("_winnow%c%d", "RS"[i], g.number) }
 
-func (g *graph) declareRegisters() (text string) {
-	for i, n := range g.registers {
-		if n > 0 {
-			text += fmt.Sprintf("var %s [%d]%s%s; _ = &%[1]s;", g.bank(i), n, g.prefix, probe.Word)
-		}
+func (g *graph) declareRegisters() string {
+	return g.declare(g.bank(0), g.registers[0]) + g.declare(g.bank(1), g.registers[1])
+}
+
+func (f *file) declare(bank string, registers int) string {
+	if registers == 0 {
+		return ""
 	}
-	return text
+	return fmt.Sprintf("var %s [%d]%s%s; _ = &%[1]s;", bank, registers, f.prefix, probe.Word)
 }
 
 func (f *file) line(pos token.Pos) int { return f.lines.PositionFor(pos, false).Line }

@@ -25,6 +25,9 @@ type variable struct {
 	time   register     // the function's clock then
 	chains [][]register // by length, less two
 
+	turnHolds register // the number of the definition, in one turn of a loop
+	renewedBy *loop
+
 	counted map[int]int // by length, how many of those it takes
 }
 
@@ -111,13 +114,23 @@ func (g *graph) holder(e ast.Expr) *ast.Ident {
 	default:
 		return nil
 	}
-	if t := g.info.TypeOf(outer); t != nil {
-		switch t.Underlying().(type) {
-		case *types.Struct, *types.Array:
-			return g.holder(outer)
-		}
+	if t := g.info.TypeOf(outer); t != nil && mayHoldParts(t) {
+		return g.holder(outer)
 	}
 	return nil
+}
+
+// mayHoldParts reports whether a type is a struct or an array, or a type parameter that names one among its types.
+func mayHoldParts(t types.Type) bool {
+	switch t := t.Underlying().(type) {
+	case *types.Struct, *types.Array:
+		return true
+	case *types.Interface:
+		return slices.ContainsFunc(slices.Collect(t.EmbeddedTypes()), mayHoldParts)
+	case *types.Union:
+		return slices.ContainsFunc(slices.Collect(t.Terms()), func(term *types.Term) bool { return mayHoldParts(term.Type()) })
+	}
+	return false
 }
 
 func (g *graph) address(e ast.Expr) {
