@@ -51,25 +51,31 @@ func Sequences(m *machine.Machine, o SequenceOptions) (*Suite, error) {
 		}
 		suite.Sequences, paths = append(suite.Sequences, s), append(paths, path)
 	}
+	var fresh []machine.Sequence
+	var status machine.Status
 	if o.Base == "" {
-		for _, path := range o.sequences(goal) {
-			add(m, path, path, "")
-		}
+		fresh, err = o.sequences(goal)
 	} else {
-		old, err := o.older()
-		if err != nil {
+		var old *machine.Machine
+		var earlier []machine.Sequence
+		if old, earlier, err = o.older(); err != nil {
 			return nil, err
 		}
-		for _, was := range o.sequences(old) {
-			if status, path := goal.Carry(old.Machine, was); path == nil {
-				add(old.Machine, was, nil, status)
+		for _, was := range earlier {
+			if status, path := goal.Carry(old, was); path == nil {
+				add(old, was, nil, status)
 			} else {
 				add(m, path, path, status)
 			}
 		}
-		for _, path := range goal.Short(paths) {
-			add(m, path, path, machine.New)
-		}
+		fresh, err = goal.Short(paths)
+		status = machine.New
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range fresh {
+		add(m, path, path, status)
 	}
 	if o.Budget > 0 {
 		chosen := suite.afford(goal, paths, o.Budget)
@@ -79,23 +85,25 @@ func Sequences(m *machine.Machine, o SequenceOptions) (*Suite, error) {
 	return suite, nil
 }
 
-func (o SequenceOptions) sequences(goal *machine.Goal) []machine.Sequence {
+func (o SequenceOptions) sequences(goal *machine.Goal) ([]machine.Sequence, error) {
 	if o.Short || o.Budget > 0 {
 		return goal.Short(nil)
 	}
 	return goal.Tour()
 }
 
-func (o SequenceOptions) older() (*machine.Goal, error) {
-	old, err := textfile.ReadText(o.Base, maxBytes, machine.Parse)
-	if err != nil {
-		return nil, err
+func (o SequenceOptions) older() (old *machine.Machine, sequences []machine.Sequence, err error) {
+	if old, err = textfile.ReadText(o.Base, maxBytes, machine.Parse); err != nil {
+		return nil, nil, err
 	}
 	goal, err := machine.NewGoal(old, o.Criterion)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Base, err)
+	if err == nil {
+		sequences, err = o.sequences(goal)
 	}
-	return goal, nil
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.Base, err)
+	}
+	return old, sequences, nil
 }
 
 // afford returns the positions of the sequences to run. Reusable ones get only what the others leave of the budget.

@@ -2,7 +2,7 @@ package machine
 
 import (
 	"fmt"
-	"iter"
+	"maps"
 	"slices"
 )
 
@@ -75,7 +75,7 @@ func (g *Goal) Covered(sequences []Sequence) int { return len(g.count(tally{}, 1
 
 // Tour returns sequences that meet every requirement in few steps.
 // For transitions and pairs, the steps and sequences together are as few as can be.
-func (g *Goal) Tour() (sequences []Sequence) {
+func (g *Goal) Tour() (sequences []Sequence, err error) {
 	if g.criterion == States {
 		return g.visit()
 	}
@@ -99,58 +99,70 @@ func (g *Goal) Tour() (sequences []Sequence) {
 			edges = append(edges, edge{from: node})
 		}
 	}
+	walk := postman(nodes, edges)
+	if walk == nil {
+		return nil, errTooLong
+	}
 	var s Sequence
-	for _, i := range postman(nodes, edges) {
+	for _, i := range walk {
 		if i < len(g.paths) {
 			s = append(s, g.paths[i][len(g.paths[i])-1])
 		} else {
 			sequences, s = append(sequences, s), nil
 		}
 	}
-	return sequences
+	return sequences, nil
 }
 
 // visit goes to the nearest new state again and again. It leaves those with no way out until no other can be reached.
-func (g *Goal) visit() (sequences []Sequence) {
-	seen := tally{}
-	for len(seen) < len(g.paths) {
+func (g *Goal) visit() (sequences []Sequence, err error) {
+	seen, left, steps := make([]bool, len(g.States)), len(g.paths), 0
+	for left > 0 {
 		var s Sequence
-		for at := 0; ; at = g.Transitions[s[len(s)-1]].To {
+		for at := 0; left > 0; at = g.Transitions[s[len(s)-1]].To {
 			by, order := g.spread([]int{at}, g.from, func(t Transition) int { return t.To })
-			order = slices.DeleteFunc(order[1:], func(state int) bool { return seen[requirement{-1, state}] > 0 })
+			order = slices.DeleteFunc(order[1:], func(state int) bool { return seen[state] })
 			if len(order) == 0 {
 				break
 			}
-			way := g.trace(by, order[max(slices.IndexFunc(order, func(state int) bool { return len(g.from[state]) > 0 }), 0)])
-			s = append(s, way...)
-			g.count(seen, 1, way)
-		}
-		sequences = append(sequences, g.finish(s))
-	}
-	return g.withoutSpare(sequences, nil)
-}
-
-// through yields, for each requirement that is wanted, a shortest sequence that meets it.
-func (g *Goal) through(wanted func(requirement) bool) iter.Seq[Sequence] {
-	return func(yield func(Sequence) bool) {
-		for _, path := range g.paths {
-			if wanted(g.at(path, len(path)-1)) && !yield(g.finish(append(g.trace(g.into, g.Transitions[path[0]].From), path...))) {
-				return
+			for _, t := range g.trace(by, order[max(slices.IndexFunc(order, func(state int) bool { return len(g.from[state]) > 0 }), 0)]) {
+				if s = append(s, t); !seen[g.Transitions[t].To] {
+					seen[g.Transitions[t].To], left = true, left-1
+				}
 			}
 		}
+		s = g.finish(s)
+		if sequences, steps = append(sequences, s), steps+len(s); steps > MaxSteps {
+			return nil, errTooLong
+		}
 	}
+	return g.withoutSpare(sequences, nil), nil
 }
 
 // Short returns sequences that meet the requirements which some others do not. Each is a shortest one for some requirement.
-func (g *Goal) Short(others []Sequence) (sequences []Sequence) {
-	seen := g.count(tally{}, 1, others...)
-	for s := range g.through(func(r requirement) bool { return seen[r] == 0 }) {
-		sequences = append(sequences, s)
-		g.count(seen, 1, s)
+func (g *Goal) Short(others []Sequence) ([]Sequence, error) {
+	// The deepest go first, since the ways to them meet many of the rest.
+	byDepth := map[int][]int{}
+	for i, path := range g.paths {
+		depth := g.depth[g.Transitions[path[0]].From] + len(path)
+		byDepth[depth] = append(byDepth[depth], i)
 	}
-	return g.withoutSpare(sequences, others)
+	seen, sequences, steps := g.count(tally{}, 1, others...), make([]Sequence, len(g.paths)), 0
+	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(byDepth))) {
+		for _, i := range byDepth[depth] {
+			if path := g.paths[i]; seen[g.at(path, len(path)-1)] == 0 {
+				sequences[i] = g.finish(append(g.trace(g.into, g.Transitions[path[0]].From), path...))
+				g.count(seen, 1, sequences[i])
+			}
+			if steps += len(sequences[i]); steps > MaxSteps {
+				return nil, errTooLong
+			}
+		}
+	}
+	return g.withoutSpare(sequences, others), nil
 }
 
+// withoutSpare keeps the sequences that meet something which neither the rest nor some others do.
 func (g *Goal) withoutSpare(sequences, others []Sequence) (kept []Sequence) {
 	seen := g.count(tally{}, 1, slices.Concat(sequences, others)...)
 	for _, s := range sequences {
@@ -170,8 +182,12 @@ func (g *Goal) withoutSpare(sequences, others []Sequence) (kept []Sequence) {
 // It starts from the one that meets the most, and adds the one farthest from its nearest.
 func (g *Goal) Diverse(sequences []Sequence, n int) (chosen []int) {
 	sets, nearest := make([]tally, len(sequences)), make([]float64, len(sequences))
+	meeting, shared := map[requirement][]int{}, make([]int, len(sequences))
 	for i, s := range sequences {
 		sets[i], nearest[i] = g.count(tally{}, 1, s), 1
+		for r := range sets[i] {
+			meeting[r] = append(meeting[r], i)
+		}
 	}
 	for len(chosen) < min(n, len(sequences)) {
 		next := 0
@@ -181,12 +197,14 @@ func (g *Goal) Diverse(sequences []Sequence, n int) (chosen []int) {
 			}
 		}
 		chosen, nearest[next] = append(chosen, next), -1
-		for i, set := range sets {
-			shared := 0
-			for r := range set {
-				shared += min(sets[next][r], 1)
+		clear(shared)
+		for r := range sets[next] {
+			for _, i := range meeting[r] {
+				shared[i]++
 			}
-			nearest[i] = min(nearest[i], 1-float64(shared)/float64(len(set)+len(sets[next])-shared))
+		}
+		for i, set := range sets {
+			nearest[i] = min(nearest[i], 1-float64(shared[i])/float64(len(set)+len(sets[next])-shared[i]))
 		}
 	}
 	return chosen

@@ -17,12 +17,16 @@ import (
 const (
 	MaxTransitions = 5000
 	MaxPairs       = 100_000
+	MaxSteps       = 2_000_000 // in all its sequences
 )
 
 // ErrNotMachine is the error for text that does not claim to be a state machine.
 var ErrNotMachine = errors.New("it is not a state machine in Mermaid or DOT")
 
-var errTooLarge = fmt.Errorf("the machine is over the limit of %d states or transitions", MaxTransitions)
+var (
+	errTooLarge = fmt.Errorf("the machine is over the limit of %d states or transitions", MaxTransitions)
+	errTooLong  = fmt.Errorf("the sequences are over the limit of %d steps; cover less, or divide the machine", MaxSteps)
+)
 
 // A Machine is states and the transitions between them. The first state is the start, which nothing enters.
 type Machine struct {
@@ -122,6 +126,7 @@ func (m *Machine) Unreachable() (names []string) {
 type routes struct {
 	*Machine
 	into, onward []int // for each state, the last step of the one and the first of the other, or -1
+	depth        []int // the length of the first
 }
 
 func (m *Machine) routes() routes {
@@ -135,9 +140,13 @@ func (m *Machine) routes() routes {
 			finals = append(finals, s)
 		}
 	}
-	into, _ := m.spread([]int{0}, m.from, func(t Transition) int { return t.To })
+	into, order := m.spread([]int{0}, m.from, func(t Transition) int { return t.To })
 	onward, _ := m.spread(finals, entering, func(t Transition) int { return t.From })
-	return routes{m, into, onward}
+	depth := make([]int, len(m.States))
+	for _, s := range order[1:] {
+		depth[s] = depth[m.Transitions[into[s]].From] + 1
+	}
+	return routes{m, into, onward, depth}
 }
 
 // spread searches breadth first. It returns the transition by which it found each state, or -1, and the states as it found them.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -101,12 +102,31 @@ func TestRandomMachines(t *testing.T) {
 		}
 		for _, c := range []Criterion{States, Transitions, Pairs} {
 			g, _ := NewGoal(m, c)
-			tour := g.Tour()
-			if a, b := len(met(t, m, c, tour)), len(met(t, m, c, g.Short(nil))); a != g.Size() || b != g.Size() {
+			tour, _ := g.Tour()
+			short, _ := g.Short(nil)
+			if a, b := len(met(t, m, c, tour)), len(met(t, m, c, short)); a != g.Size() || b != g.Size() {
 				t.Fatalf("%s of %s: %d and %d of %d", c, arrows(m), a, b, g.Size())
 			} else if got := len(tour) + len(slices.Concat(tour...)); c == Transitions && got != cheapest(m, g.Size()) {
 				t.Fatalf("%s: the tour costs %d, and the best %d", arrows(m), got, cheapest(m, g.Size()))
 			}
+		}
+	}
+}
+
+func TestOnlyTooManyStepsAreRefused(t *testing.T) {
+	var chain, fan strings.Builder
+	for i := range 2500 {
+		fmt.Fprintf(&chain, "%d --> %d\n", i, i+1)
+	}
+	for i := range 1000 {
+		fmt.Fprintf(&fan, "2500 --> end%d\n", i)
+	}
+	for text, want := range map[string]error{chain.String(): nil, chain.String() + fan.String(): errTooLong} {
+		m, _ := Parse("stateDiagram\n" + text)
+		g, _ := NewGoal(m, Transitions)
+		_, tour := g.Tour()
+		if _, short := g.Short(nil); !errors.Is(tour, want) || !errors.Is(short, want) {
+			t.Errorf("%d transitions: got %v and %v, want %v", len(m.Transitions), tour, short, want)
 		}
 	}
 }
@@ -117,7 +137,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if m, err := Parse(text); err == nil {
-			if g, _ := NewGoal(m, Transitions); len(met(t, m, Transitions, g.Tour())) != g.Size() {
+			g, _ := NewGoal(m, Transitions)
+			if tour, err := g.Tour(); err == nil && len(met(t, m, Transitions, tour)) != g.Size() {
 				t.Fatalf("the tour of %s is not whole", arrows(m))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 type edge struct{ from, to, times int }
 
 // postman returns a shortest closed walk from node zero that takes each edge often enough, as positions of edges.
+// It is nil if that would be over [MaxSteps].
 // All edges must be reachable from that node, and it from them, and those that must be taken must hang together with it.
 //
 // This is the directed Chinese postman problem: a flow of least cost adds steps until each node is left
@@ -25,7 +26,9 @@ func postman(nodes int, edges []edge) []int {
 		f.measure()
 		for node := range nodes {
 			for f.surplus[node] > 0 && f.push(node) {
-				f.surplus[node]--
+				if f.surplus[node]--; f.added > MaxSteps {
+					return nil
+				}
 			}
 		}
 	}
@@ -51,6 +54,7 @@ func postman(nodes int, edges []edge) []int {
 type flow struct {
 	edges    []edge
 	extra    []int
+	added    int     // their sum, which never falls from one push to the next
 	surplus  []int   // how much more often each node is entered than left
 	at       [][]int // each node's edges, both ways
 	distance []int
@@ -96,7 +100,7 @@ func (f *flow) push(node int) bool {
 	f.busy[node] = true
 	for _, i := range f.at[node] {
 		if far, cost, ok := f.cross(i, node); ok && !f.busy[far] && f.distance[far] == f.distance[node]+cost && f.push(far) {
-			f.extra[i], f.busy[node] = f.extra[i]+cost, false
+			f.extra[i], f.added, f.busy[node] = f.extra[i]+cost, f.added+cost, false
 			return true
 		}
 	}
