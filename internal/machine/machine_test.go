@@ -21,6 +21,7 @@ var samples = map[string]string{
 	"# Door\n```mermaid\n---\ntitle: x\n---\nstateDiagram-v2\n direction LR\n [*] --> A %% start\n state \"Open\" as B\n A:::red --> B : go [ok]\n note left of A\n A --> Z\n end note\n B-->[*]\n```\ntext": "[*]->A A-go [ok]>B B->[*]!",
 	"stateDiagram\n[*] --> On\nstate On {\n[*] --> A\nA --> B : x\nB --> A : stop\nB --> [*]\n}\nOn --> Off : stop\nOn --> Done":                                                                             "[*]->On On->A A-x>B B-stop>A B->On:[*] A-stop>Off On:[*]-stop>Off On:[*]->Done",
 	"// c\ndigraph \"a: b\" {\n s [shape=point]; s -> A; edge [label=e]; A -> {B C} -> \"D d\"; A -> A [label=\"x\\ny\"]; B -> C [style=invis]; \"D d\" [shape=doublecircle] }":                              "[*]->A A-e>B A-e>C B-e>D d! C-e>D d! A-x y>A",
+	"stateDiagram\nstate On {\n[*] --> Mid\nstate Mid {\n[*] --> A\n}\nMid --> B : stop\n}\nOn --> Off : stop":                                                                                               "On->Mid Mid->A A-stop>B B-stop>Off [*]->On",
 	"digraph { B -> A }": "B->A [*]->B",
 }
 

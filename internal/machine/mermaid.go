@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -147,23 +146,29 @@ func (d *diagram) holds(outer, inner int) bool {
 	return inner == outer
 }
 
-// leaves returns the simple states at or within one.
-func (d *diagram) leaves(state int) (leaves []int) {
-	for _, child := range d.children[state] {
-		leaves = append(leaves, d.leaves(child)...)
-	}
-	if leaves == nil {
+// leaves returns the simple states at or within one, but for those at or within an inner one that is excepted.
+func (d *diagram) leaves(state int, excepted func(int) bool) (leaves []int) {
+	if d.children[state] == nil {
 		return []int{state}
+	}
+	for _, child := range d.children[state] {
+		if !excepted(child) {
+			leaves = append(leaves, d.leaves(child, excepted)...)
+		}
 	}
 	return leaves
 }
 
 // flatten makes transitions of the arrows. One without a label leaves a composite state from its end, if it has one.
-// Any other leaves from each state within, but for those that have their own arrow with that label.
+// Any other leaves from each state within, but for those that an inner arrow with that label leaves.
 func (d *diagram) flatten() error {
 	own, entered := map[Transition]bool{}, map[int]bool{}
 	for _, a := range d.arrows {
-		own[Transition{From: a.From, Label: a.Label}], entered[a.From] = true, entered[a.From] || a.entering
+		if a.entering {
+			entered[a.From] = true
+		} else {
+			own[Transition{From: a.From, Label: a.Label}] = true
+		}
 	}
 	for _, a := range d.arrows {
 		if d.children[a.To] != nil && !entered[a.To] {
@@ -173,7 +178,7 @@ func (d *diagram) flatten() error {
 		if end, ends := d.byName[d.endOf(a.From)]; ends && !a.entering && a.Label == "" {
 			sources[0] = end
 		} else if !a.entering && d.children[a.From] != nil {
-			sources = slices.DeleteFunc(d.leaves(a.From), func(s int) bool { return a.Label != "" && own[Transition{From: s, Label: a.Label}] })
+			sources = d.leaves(a.From, func(s int) bool { return a.Label != "" && own[Transition{From: s, Label: a.Label}] })
 		}
 		for _, from := range sources {
 			if err := d.connect(Transition{from, a.To, a.Label}); err != nil {
