@@ -10,6 +10,7 @@ type Rule struct {
 	kind   kind
 	column int
 	values []bool
+	fails  [2]int // the values that fail are within this range
 	parts  []Rule
 }
 
@@ -22,7 +23,15 @@ const (
 )
 
 // In holds if a column has one of the values that are marked.
-func In(column int, values []bool) Rule { return Rule{kind: cell, column: column, values: values} }
+func In(column int, values []bool) Rule {
+	r := Rule{kind: cell, column: column, values: values}
+	if first := slices.Index(values, false); first >= 0 {
+		for r.fails = [2]int{first, len(values)}; values[r.fails[1]-1]; {
+			r.fails[1]--
+		}
+	}
+	return r
+}
 
 // Where holds if a column of some size has a value that passes a test.
 func Where(column, size int, test func(value int) bool) Rule {

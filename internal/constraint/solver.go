@@ -238,13 +238,17 @@ func (s *Solver) narrow(test *Rule, outcome bool) bool {
 			return false
 		}
 	}
-	mark := len(s.trail)
-	for v := range out {
+	mark, from, to := len(s.trail), 0, len(out)
+	if outcome {
+		from, to = test.fails[0], test.fails[1] // often a single value, of hundreds
+	}
+	for v := from; v < to; v++ {
 		if !out[v] && test.values[v] != outcome {
 			out[v], s.trail = true, append(s.trail, removal{c, v, s.row[c]})
 		}
 	}
-	if s.row[c] = next; len(s.trail) > mark {
+	// A rule for each value of a column would otherwise have them all looked at once for each.
+	if s.row[c] = next; len(s.trail) > mark && (len(s.pending) == 0 || s.pending[len(s.pending)-1] != c) {
 		s.pending = append(s.pending, c)
 	}
 	return true

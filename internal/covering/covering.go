@@ -84,14 +84,14 @@ func solve(p Problem, random *rand.Rand, effort *Effort) (Array, error) {
 
 // smallest returns the best of several starts, each shrunk, and stops at one that is small enough.
 func (s *space) smallest(enough int, effort *Effort) ([][]int, error) {
-	best := s.cover(effort.ctx, nil)
+	best := s.cover(effort, nil)
 	effort = effort.fitted(len(s.possible), len(best)*len(s.sets))
 	consider := func(start [][]int, share float64) {
 		if start == nil || len(best) <= enough || effort.ctx.Err() != nil {
 			return
 		}
 		// Rows from algebra have many cells to spare when columns are uneven, so a somewhat larger start may yet win.
-		if rows := s.cover(effort.ctx, start); len(rows) < len(best)+len(best)/4 {
+		if rows := s.cover(effort, start); rows != nil && len(rows) < len(best)+len(best)/4 {
 			if rows = s.shrink(rows, enough, effort.Part(share)); len(rows) < len(best) {
 				best = rows
 			}
@@ -101,7 +101,7 @@ func (s *space) smallest(enough int, effort *Effort) ([][]int, error) {
 		consider(s.direct(len(best)), 0.15)
 	}
 	best = s.shrink(best, enough, effort.Part(0.12))
-	if len(best) > enough {
+	if len(best) > enough && !effort.isLate() {
 		consider(s.coloured(effort.Part(0.3)), 0.1)
 		for _, start := range s.stacked(len(best), effort.Part(0.15)) {
 			consider(start, 0.1)

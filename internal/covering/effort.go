@@ -48,6 +48,8 @@ func (e *Effort) Part(share float64) *Effort {
 
 func (e *Effort) timed() bool { return !e.deadline.IsZero() }
 
+func (e *Effort) isLate() bool { return e.timed() && time.Now().After(e.deadline) }
+
 // fitted adapts an amount of work to a problem with so many combinations, whose first table takes one pass to read.
 func (e *Effort) fitted(combinations, pass int) *Effort {
 	part := e.Part(1)
@@ -61,7 +63,7 @@ func (e *Effort) spend(work int) bool {
 		payer.left -= work * count(!e.open)
 	}
 	if e.unpolled += work; e.unpolled >= pollEvery {
-		e.unpolled, e.over = 0, e.ctx.Err() != nil || e.timed() && time.Now().After(e.deadline)
+		e.unpolled, e.over = 0, e.ctx.Err() != nil || e.isLate()
 	}
 	return !e.over && (e.open || e.left > 0)
 }

@@ -1,9 +1,6 @@
 package covering
 
-import (
-	"context"
-	"slices"
-)
+import "slices"
 
 // A builder adds rows one at a time, each with as many new combinations as it can find.
 type builder struct {
@@ -20,8 +17,9 @@ type builder struct {
 
 // cover returns a whole solution: the seeds, then some rows mended to obey the rules, then as many more as are needed.
 // A value that is out of range in those rows stands for any. The result is not whole if the context ends or the solver gives up.
-func (s *space) cover(ctx context.Context, start [][]int) [][]int {
-	b := newBuilder(s)
+// It is nil if a start still lacks rows when the time is up: only the first table is worth going over it for.
+func (s *space) cover(effort *Effort, start [][]int) [][]int {
+	b, ctx := newBuilder(s), effort.ctx
 	for r, seed := range s.Seeds {
 		row := s.solver.Complete(seed)
 		if s.pin(r, b.pinned); row == nil {
@@ -45,6 +43,8 @@ func (s *space) cover(ctx context.Context, start [][]int) [][]int {
 		row := b.begin()
 		if row == nil {
 			break
+		} else if start != nil && effort.isLate() {
+			return nil
 		}
 		b.fill(row)
 		b.add(row)
@@ -149,13 +149,20 @@ func (b *builder) choose(row []int, c int) {
 	clear(gains)
 	row[c], b.pinned[c] = 0, true
 	for _, l := range b.links[c] {
-		if b.unset[l.set] > 1 || b.left[l.set] == 0 {
+		if b.unset[l.set] > 1 {
 			continue
 		}
-		id := b.sets[l.set].index(row)
-		for v := range gains {
-			gains[v] += count(b.open[id])
-			id += int(l.stride)
+		set := &b.sets[l.set]
+		if b.left[l.set] > 0 {
+			for v, id := 0, set.index(row); v < len(gains); v, id = v+1, id+int(l.stride) {
+				gains[v] += count(b.open[id])
+			}
+		}
+		// The solver would refuse these, but one at a time.
+		if len(b.Rules) > 0 && set.allowed < set.size {
+			for v, id := 0, set.index(row); v < len(gains); v, id = v+1, id+int(l.stride) {
+				gains[v] -= (len(b.sets) + 1) * count(!b.possible[id])
+			}
 		}
 	}
 	for {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"gonum.org/v1/gonum/stat/combin"
 )
 
 // The limits keep a problem within about a minute and a gigabyte.
@@ -77,18 +78,12 @@ func Subsets(columns []int, t int) ([][]int, error) {
 	if err := CheckSets(binomial(len(columns), t) * max(float64(t)/10, 1)); err != nil {
 		return nil, err
 	}
-	var sets [][]int
-	var extend func(set, rest []int)
-	extend = func(set, rest []int) {
-		if len(set) == t {
-			sets = append(sets, slices.Clone(set))
-			return
-		}
-		for i := range len(rest) - (t - len(set)) + 1 {
-			extend(append(set, rest[i]), rest[i+1:])
+	sets := combin.Combinations(len(columns), t)
+	for _, set := range sets {
+		for i, at := range set {
+			set[i] = columns[at]
 		}
 	}
-	extend(make([]int, 0, t), columns)
 	return sets, nil
 }
 
