@@ -85,6 +85,18 @@ func runDesign(ctx context.Context, c *cli.Command) (err error) {
 		return fmt.Errorf("design takes one model, or -func, and was given %d; see winnow design -h", len(words))
 	}
 	r.path = words[0]
+	// This only reads and computes, so an interrupt need not wait for it.
+	done := make(chan error, 1)
+	go func() { done <- r.ofFile(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (r *designRun) ofFile(ctx context.Context) error {
 	model, states, err := design.Read(r.path, r.syntax)
 	switch {
 	case err != nil:
@@ -190,7 +202,7 @@ func (r *designRun) ofModel(ctx context.Context, model *pict.Model, f *design.Fu
 }
 
 func (r *designRun) check(model *pict.Model) error {
-	if err := cmp.Or(r.refuseMachineFlags(), r.refuse("-verify", "-go", "-spreadsheet", "/s", "/f")); err != nil {
+	if err := cmp.Or(r.refuseMachineFlags(), r.refuse("-verify", "-go", "-spreadsheet", "/e", "/s", "/f")); err != nil {
 		return err
 	}
 	render.Warnings(os.Stderr, model.Warnings)
