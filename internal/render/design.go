@@ -126,14 +126,18 @@ func TableJSON(w io.Writer, t *design.Table) error {
 
 // TablePairs prints what PICT's /f:json does, which has no mark for a negative value.
 func TablePairs(w io.Writer, t *design.Table) error {
-	rows := make([][]map[string]string, len(t.Rows))
+	type pair struct {
+		Key   string `json:"key"`
+		Value string `json:"value"`
+	}
+	rows := make([][]pair, len(t.Rows))
 	for r, row := range t.Rows {
 		for c, cell := range row {
 			p := t.Model.Parameters[c]
 			if v := t.Values[r][c]; v >= 0 && p.Values[v].Negative {
 				cell = strings.TrimPrefix(cell, t.Model.Negative)
 			}
-			rows[r] = append(rows[r], map[string]string{"key": p.Name, "value": cell})
+			rows[r] = append(rows[r], pair{p.Name, cell})
 		}
 	}
 	return indentedJSON(w, rows)
