@@ -14,6 +14,8 @@ import (
 const (
 	MaxTableBytes = 64 << 20
 	maxCells      = 20_000_000
+	maxLines      = 2_000_000
+	maxStrays     = 100_000 // that are named
 )
 
 // A Table is rows of a model's values, some perhaps partial.
@@ -22,7 +24,13 @@ type Table struct {
 	Lines    []int
 	Absent   []int    // parameters that have no column
 	Warnings []string // about the file as a whole
-	Strays   []string // cells that are no value of their parameter
+	Strays   []string // the first cells that are no value of their parameter
+}
+
+func (t *Table) stray(line int, format string, args ...any) {
+	if len(t.Strays) < maxStrays {
+		t.Strays = append(t.Strays, errorAt(line, format, args...).Error())
+	}
 }
 
 // cells splits a line. PICT quotes nothing, so with tabs the quotation marks stay, and are dealt with when a cell is looked up.
@@ -77,6 +85,8 @@ func (m *Model) ParseTable(text string) (*Table, error) {
 	t := new(Table)
 	if err := textfile.CheckPrintable(text); err != nil || strings.TrimSpace(text) == "" {
 		return t, err
+	} else if strings.Count(text, "\n") > maxLines {
+		return nil, fmt.Errorf("it is over the limit of %d lines", maxLines)
 	}
 	lines := strings.Split(text, "\n")
 	at, separator, err := m.findHeader(lines)
@@ -107,10 +117,10 @@ func (m *Model) ParseTable(text string) (*Table, error) {
 		given, err := cells(lines[n], separator)
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, errorAt(n+1, "%v", bad.Err)
-		} else if len(given) > len(names) && strings.TrimSpace(strings.Join(given[len(names):], "")) != "" {
-			t.Strays = append(t.Strays, errorAt(n+1, "it has more cells than the header").Error())
 		} else if len(t.Rows)*len(m.Parameters) > maxCells {
 			return nil, errorAt(n+1, "the table is over the limit of %d cells", maxCells)
+		} else if len(given) > len(names) && strings.TrimSpace(strings.Join(given[len(names):], "")) != "" {
+			t.stray(n+1, "it has more cells than the header")
 		}
 		row := slices.Repeat([]int{-1}, len(m.Parameters))
 		for i, cell := range given[:min(len(given), len(names))] {
@@ -119,7 +129,7 @@ func (m *Model) ParseTable(text string) (*Table, error) {
 				continue
 			}
 			if row[c] = m.lookUp(values[i], cell); row[c] < 0 && readings(cell)[1] != "" && (cell != "?" || !m.Parameters[c].IsResult()) {
-				t.Strays = append(t.Strays, errorAt(n+1, "%.60q is not a value of %s", cell, m.Parameters[c].Name).Error())
+				t.stray(n+1, "%.60q is not a value of %s", cell, m.Parameters[c].Name)
 			}
 		}
 		t.Rows, t.Lines = append(t.Rows, row), append(t.Lines, n+1)
