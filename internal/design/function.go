@@ -66,7 +66,9 @@ func ReadFunction(ctx context.Context, dir, name string, words []string, st *sto
 	}
 	args := gotool.ParseArgs(tool.Env["GOFLAGS"], words)
 	if args.HandOver != "" {
-		return nil, fmt.Errorf("design cannot work here: %s", args.HandOver)
+		return nil, &gotool.HandOver{Why: args.HandOver}
+	} else if tool.Unsupported() == gotool.NoModule { // the other reasons are about running tests
+		return nil, &gotool.HandOver{Why: gotool.NoModule}
 	} else if word := cmp.Or(append(args.Patterns, args.Unknown)...); word != "" {
 		return nil, fmt.Errorf("-func takes build flags, but no model and no %s; see winnow design -h", word)
 	}

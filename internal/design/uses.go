@@ -18,6 +18,7 @@ type uses struct {
 	tests    map[Input][]test
 	mentions map[Input][]token.Pos // in the function itself
 	fields   map[Input]bool
+	mayBeNil map[Input]bool    // it is compared with that
 	rivals   map[Input][]Input // that it is compared with
 	followed map[binding]bool
 	returns  []*ast.ReturnStmt // the function's own
@@ -45,7 +46,7 @@ type scope struct {
 }
 
 func surveyUses(f *Function, bodies map[*types.Func]body) *uses {
-	u := &uses{Function: f, bodies: bodies, tests: map[Input][]test{}, mentions: map[Input][]token.Pos{}, fields: map[Input]bool{}, rivals: map[Input][]Input{}, followed: map[binding]bool{}}
+	u := &uses{Function: f, bodies: bodies, tests: map[Input][]test{}, mentions: map[Input][]token.Pos{}, fields: map[Input]bool{}, mayBeNil: map[Input]bool{}, rivals: map[Input][]Input{}, followed: map[binding]bool{}}
 	s := scope{u, bodies[f.Func].info, map[*types.Var]Input{}, true}
 	for _, formal := range f.Formals() {
 		s.holds[formal] = Input{Formal: formal}
@@ -150,8 +151,13 @@ func (s scope) compare(left ast.Expr, op token.Token, right ast.Expr) {
 		s.note(left, mirrored[other], s.info.Types[right].Value)
 		s.note(right, other, s.info.Types[left].Value)
 		a, isInput := s.input(left)
-		if b, isToo := s.input(right); isInput && isToo {
+		switch b, isToo := s.input(right); {
+		case isInput && isToo:
 			s.rivals[a], s.rivals[b] = append(s.rivals[a], b), append(s.rivals[b], a)
+		case isInput && s.info.Types[right].IsNil():
+			s.mayBeNil[a] = true
+		case isToo && s.info.Types[left].IsNil():
+			s.mayBeNil[b] = true
 		}
 	}
 }

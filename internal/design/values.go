@@ -11,10 +11,7 @@ import (
 	"strings"
 )
 
-const (
-	maxProposed = 40 // values for one input
-	maxLength   = 1 << 16
-)
+const maxLength = 1 << 16
 
 // propose returns Go expressions for an input: both sides of each test that it meets, or else some ordinary values.
 func (u *uses) propose(in Input) []string {
@@ -22,13 +19,15 @@ func (u *uses) propose(in Input) []string {
 	for _, rival := range u.rivals[in] {
 		tests = append(tests, u.tests[rival]...)
 	}
-	var values []string
-	for _, text := range u.valuesOf(in.Type(), tests) {
-		if !slices.Contains(values, text) && len(values) < maxProposed {
-			values = append(values, text)
-		}
+	values, seen := u.valuesOf(in.Type(), tests), map[string]bool{}
+	if u.mayBeNil[in] {
+		values = append(values, "nil")
 	}
-	return values
+	return slices.DeleteFunc(values, func(text string) bool {
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
 }
 
 func (u *uses) valuesOf(t types.Type, tests []test) (values []string) {
@@ -139,6 +138,7 @@ func numbers(t *types.Basic, tests []test, ofLength bool) (texts []string) {
 		}
 	}
 	var equal constant.Value // the greatest that it is tested for
+	var limits []constant.Value
 	for _, test := range tests {
 		v := constant.ToFloat(test.value)
 		if t.Info()&types.IsInteger != 0 {
@@ -148,12 +148,14 @@ func numbers(t *types.Basic, tests []test, ofLength bool) (texts []string) {
 		case test.ofLength != ofLength || v.Kind() == constant.Unknown:
 		case test.op == token.LSS || test.op == token.GEQ:
 			add(v, -1, 0)
+			limits = append(limits, v)
 		case test.op == token.EQL:
 			if add(v, 0); equal == nil || constant.Compare(v, token.GTR, equal) {
 				equal = v
 			}
 		default:
 			add(v, 0, 1)
+			limits = append(limits, v)
 		}
 	}
 	if equal != nil {
@@ -164,7 +166,15 @@ func numbers(t *types.Basic, tests []test, ofLength bool) (texts []string) {
 	if found == nil {
 		add(constant.MakeInt64(0), 0, 1)
 	}
-	slices.SortFunc(found, func(a, b constant.Value) int { return constant.Sign(constant.BinaryOp(a, token.SUB, b)) })
+	rising := func(a, b constant.Value) int { return constant.Sign(constant.BinaryOp(a, token.SUB, b)) }
+	slices.SortFunc(limits, rising)
+	// A step of one passes over a narrower range.
+	for i := 1; i < len(limits) && t.Info()&types.IsFloat != 0; i++ {
+		if gap := constant.BinaryOp(limits[i], token.SUB, limits[i-1]); constant.Compare(gap, token.LEQ, constant.MakeInt64(1)) {
+			add(constant.BinaryOp(limits[i-1], token.ADD, constant.BinaryOp(gap, token.QUO, constant.MakeInt64(2))), 0)
+		}
+	}
+	slices.SortFunc(found, rising)
 	for _, n := range found {
 		if real, _ := constant.Float64Val(n); t.Info()&types.IsInteger == 0 {
 			texts = append(texts, strconv.FormatFloat(real, 'g', -1, 64))

@@ -186,11 +186,16 @@ func FunctionTest(w io.Writer, t *design.Table, f *design.Function) error {
 		}
 		typ, field, value := f.Spell(results.At(i).Type()), "result"+suffix, "got"+suffix
 		differs := fmt.Sprintf("!reflect.DeepEqual(%s, tt.want.%s)", value, field)
-		if typ == "error" {
+		got = append(got, value)
+		if _, isFunc := results.At(i).Type().Underlying().(*types.Signature); isFunc {
+			// Functions cannot be compared, and vet refuses to print one.
+			typ, field, value = "bool", "isSet"+suffix, value+" != nil"
+			differs = fmt.Sprintf("(%s) != tt.want.%s", value, field)
+		} else if typ == "error" {
 			typ, field = "bool", "fails"+suffix
 			differs = fmt.Sprintf("(%s != nil) != tt.want.%s", value, field)
 		}
-		wanted, got = append(wanted, field+" "+typ), append(got, value)
+		wanted = append(wanted, field+" "+typ)
 		checks = append(checks, fmt.Sprintf("if %s {\nt.Errorf(\"got %%v, want %s: %%v\", %s, tt.want.%s)\n}", differs, field, value, field))
 	}
 	s.fields = append(s.fields, "want *outcome")
