@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/winnow/winnow/internal/covering"
@@ -93,9 +94,23 @@ func Generate(ctx context.Context, m *pict.Model, o Options) (*Table, error) {
 	if len(m.Submodels) > 0 || o.SeedRows != "" {
 		t.Bound = 0 // it would hold only for this choice of configurations, or of seeds to merge
 	}
-	p.openResults(t.Values)
+	if p.openResults(t.Values) {
+		// Rows that differed only in a result which is not decided are now one test.
+		t.Values, t.Bound = withoutRepeats(t.Values, func(row []int) string { return fmt.Sprint(row) }), 0
+	}
 	t.Rows, t.Took = spell(m, t.Values), time.Since(began)
 	return t, blame(m, p.solver.Err)
+}
+
+// withoutRepeats keeps the first of the items that have each key.
+func withoutRepeats[T any](items []T, key func(T) string) []T {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		k := key(item)
+		repeated := seen[k]
+		seen[k] = true
+		return repeated
+	})
 }
 
 // blame names the model in an error, if there is one.

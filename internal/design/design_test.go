@@ -91,6 +91,16 @@ func TestSubmodelKeepsToFewConfigurations(t *testing.T) {
 	}
 }
 
+func TestOpenResultsAddNoRows(t *testing.T) {
+	m, _ := pict.Parse("A: 0, 1\nB: <A>\n$R: a, b, c, d, e, f, g, h", pict.Syntax{})
+	table, err := Generate(t.Context(), m, Options{})
+	if err != nil {
+		t.Fatal(err)
+	} else if len(table.Rows) != 4 || table.Bound > 4 {
+		t.Errorf("%d rows and a bound of %d; 4 have every pair", len(table.Rows), table.Bound)
+	}
+}
+
 func TestWeightsFillFreeCells(t *testing.T) {
 	m, _ := pict.Parse("A: 0, 1, 2, 3, 4, 5, 6, 7\nB: <A>\nC: rare, usual (1000)", pict.Syntax{})
 	table, err := Generate(t.Context(), m, Options{})

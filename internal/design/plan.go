@@ -198,8 +198,8 @@ func (p *plan) unreachable() (warnings []string) {
 	return warnings
 }
 
-// openResults blanks each result that the row's inputs do not decide.
-func (p *plan) openResults(rows [][]int) {
+// openResults blanks each result that the row's inputs do not decide, and reports whether there was one.
+func (p *plan) openResults(rows [][]int) (opened bool) {
 	var results []int
 	for c := range p.Parameters {
 		if p.Parameters[c].IsResult() {
@@ -214,10 +214,11 @@ func (p *plan) openResults(rows [][]int) {
 		for _, c := range results {
 			for v := 0; v < p.whole.Sizes[c] && row[c] >= 0; v++ {
 				if inputs[c] = v; v != row[c] && p.solver.Complete(inputs) != nil {
-					row[c] = -1
+					row[c], opened = -1, true
 				}
 			}
 			inputs[c] = -1
 		}
 	}
+	return opened
 }

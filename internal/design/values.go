@@ -19,15 +19,11 @@ func (u *uses) propose(in Input) []string {
 	for _, rival := range u.rivals[in] {
 		tests = append(tests, u.tests[rival]...)
 	}
-	values, seen := u.valuesOf(in.Type(), tests), map[string]bool{}
+	values := u.valuesOf(in.Type(), tests)
 	if u.mayBeNil[in] {
 		values = append(values, "nil")
 	}
-	return slices.DeleteFunc(values, func(text string) bool {
-		repeated := seen[text]
-		seen[text] = true
-		return repeated
-	})
+	return withoutRepeats(values, func(text string) string { return text })
 }
 
 func (u *uses) valuesOf(t types.Type, tests []test) (values []string) {
