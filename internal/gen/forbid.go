@@ -18,7 +18,7 @@ var outside = map[string]string{
 	"os":        "* ! Err* Is* Stdout Stderr Exit Expand NewSyscallError File.Write File.WriteString FileMode.* FileInfo.* PathError.* LinkError.*",
 	"os/*":      "* ! Err*",
 	"io/ioutil": "ReadFile ReadDir Temp* WriteFile", "path/filepath": "Abs EvalSymlinks Glob Walk*", "fmt": "Scan*", "log": "Set* Default",
-	"flag": "* ! NewFlagSet FlagSet.* Value.* Getter.* ErrHelp UnquoteUsage", "expvar": "*",
+	"flag": "* ! NewFlagSet Flag* Value* Getter* Err* ContinueOnError UnquoteUsage", "expvar": "*",
 	"net":           "Dial* Listen* Lookup* Resolve* Interface* File* DefaultResolver",
 	"net/http":      "Get Head Post* ListenAnd* Serve ServeTLS ServeFile FileServer Dir.* Client.* Transport.* Server.* Default* ProxyFromEnvironment Request.ParseMultipartForm",
 	"net/http/*":    "NewServer NewTLSServer NewUnstartedServer NewSingleHostReverseProxy ReverseProxy.* Handler.* Serve DumpRequestOut",
