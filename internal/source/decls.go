@@ -196,8 +196,9 @@ func (s *summarizer) variable(header *piece, spec *ast.ValueSpec) {
 			header.traits = before // (*T)(nil)
 		}
 	}
-	if name, ok := spec.Type.(*ast.Ident); ok && basicType.MatchString(name.Name) && (name.Name != "error" || len(spec.Values) == 0) ||
-		len(spec.Values) > 0 && !slices.ContainsFunc(spec.Values, func(e ast.Expr) bool { return !s.isInert(e) }) {
+	// Any other type may have a method that changes the variable.
+	typ, inertValues := dotted(spec.Type), !slices.ContainsFunc(spec.Values, func(e ast.Expr) bool { return !s.isInert(e) })
+	if _, isFunc := spec.Type.(*ast.FuncType); (spec.Type == nil || isFunc && spec.Values != nil || typ == "error") && inertValues || typ != "error" && basicType.MatchString(typ) {
 		header.traits |= inert
 	}
 }

@@ -185,18 +185,27 @@ func standardName(path, name string) libraryName {
 	return n
 }
 
-func (p *Program) libraryName(pkg *Package, name string, use Use) libraryName {
-	if !pkg.Standard && !isSystemLibrary(pkg.ImportPath) {
-		return pkg.libraryName(name, use)
+func (p *Program) libraryName(pkg *Package, name string, use Use) (n libraryName) {
+	if pkg.Standard || isSystemLibrary(pkg.ImportPath) {
+		n = standardName(pkg.ImportPath, name)
+	} else {
+		n = pkg.libraryName(name, use)
 	}
-	n := standardName(pkg.ImportPath, name)
 	switch {
 	case pkg.ImportPath == "math/rand" && use&useCall != 0 && !strings.HasPrefix(name, "New") && p.seedsRandom():
 		n.changes = []string{LibraryKey("math/rand")} // once seeded, each number drawn decides the next
-	case pkg.ImportPath == "database/sql" && slices.ContainsFunc(p.Linked(), isCLibrary):
-		n.effects |= Unobserved // the driver may be that library
+	case slices.Contains(n.reads, LibraryKey("database/sql")) && p.hasCDriver():
+		n.effects |= Unobserved
 	}
 	return n
+}
+
+// hasCDriver reports whether a library that could be a database's driver has C in it.
+func (p *Program) hasCDriver() bool {
+	if p.cDriver == nil {
+		p.cDriver = new(slices.ContainsFunc(p.Linked(), isCLibrary))
+	}
+	return *p.cDriver
 }
 
 func isCLibrary(p *Package) bool { return !p.Standard && len(p.CgoFiles) > 0 }

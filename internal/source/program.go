@@ -26,6 +26,7 @@ type Program struct {
 	start     *Start
 	linked    []*Package
 	seeded    *bool
+	cDriver   *bool
 	entrusted map[string][]string
 }
 
@@ -52,8 +53,9 @@ type Facts struct {
 	Effects Effect
 	Unseen  string // if Effects has Unobserved, the name that is to blame
 
-	invokes bool // it calls something that is neither a builtin nor a conversion
-	lends   bool // it calls a method of a variable, which may take its address
+	invokes bool     // it calls something that is neither a builtin nor a conversion
+	trusts  []string // those of Watched that it may give something to keep
+	lends   bool     // it calls a method of a variable, which may take its address
 }
 
 // Program returns a fresh view of the package's test binary.
@@ -226,7 +228,9 @@ func (p *Program) resolveName(facts *Facts, scope, name string, use Use) {
 			facts.Writes = append(facts.Writes, pkg.stateKey(), LibraryVariables)
 		}
 		if isWatched(scope, name) {
-			facts.Watched = append(facts.Watched, LibraryKey(scope))
+			if facts.Watched = append(facts.Watched, LibraryKey(scope)); !Matches("Lookup Parse Set", name) {
+				facts.trusts = append(facts.trusts, LibraryKey(scope))
+			}
 		}
 		return
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -132,23 +133,39 @@ func (p *Program) Entrusted() map[string][]string {
 	if p.entrusted != nil {
 		return p.entrusted
 	}
-	entrusted := map[string][]string{}
-	p.entrusted = entrusted
-	for _, root := range p.Start().Roots {
-		for _, code := range root.Pieces() {
-			facts := p.Facts(root, code)
-			variables := slices.Concat(facts.Mutable, facts.Writes)
-			if root.Kind == Var {
-				variables = append(variables, VariableKey(root.File.Scope, root.Names[0]))
+	p.entrusted = map[string][]string{}
+	// A function may hand a variable over itself, or pass it to one that does.
+	callers, changers := map[*Declaration][]*Declaration{}, map[string][]*Declaration{}
+	spread(p.Start().Roots, func(d *Declaration) (calls []*Declaration) {
+		for _, code := range d.Pieces() {
+			facts := p.Facts(d, code)
+			for _, key := range slices.Concat(facts.Changes, facts.trusts) {
+				changers[key] = append(changers[key], d)
+			}
+			calls = append(calls, facts.Calls...)
+		}
+		for _, callee := range calls {
+			callers[callee] = append(callers[callee], d)
+		}
+		return calls
+	})
+	for _, library := range slices.Sorted(maps.Keys(changers)) {
+		for d := range spread(changers[library], func(d *Declaration) []*Declaration { return callers[d] }) {
+			var variables []string
+			if d.Kind == Var {
+				variables = append(variables, VariableKey(d.File.Scope, d.Names[0]))
+			}
+			for _, code := range d.Pieces() {
+				variables = append(append(variables, p.Facts(d, code).Mutable...), p.Facts(d, code).Writes...)
 			}
 			for _, key := range variables {
-				if libraries := slices.Concat(facts.Changes, facts.Watched); IsVariableKey(key) && len(libraries) > 0 {
-					entrusted[key] = append(entrusted[key], libraries...)
+				if IsVariableKey(key) && !slices.Contains(p.entrusted[key], library) {
+					p.entrusted[key] = append(p.entrusted[key], library)
 				}
 			}
 		}
 	}
-	return entrusted
+	return p.entrusted
 }
 
 // Stores reports whether code assigns through a pointer, an index or a field.
