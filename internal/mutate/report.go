@@ -47,7 +47,7 @@ type Status int
 
 // The statuses. Those from Killed on count as detected.
 const (
-	Undecided Status = iota // the run was interrupted, or dry
+	Undecided Status = iota // the run was interrupted or dry, or see [Merge]
 	NoCoverage
 	Survived
 	Accepted // it lives, and a baseline lists it

@@ -35,7 +35,11 @@ func Merge(parts []*Part) (*Part, error) {
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("missing: shard %s", strings.Join(missing, ", "))
 	} else if first.Tests == nil {
-		return &Part{Mutants: mergeMutants(parts)}, nil
+		var reports []*mutate.Report
+		for _, p := range parts {
+			reports = append(reports, p.Mutants)
+		}
+		return &Part{Mutants: mutate.Merge(reports)}, nil
 	}
 	return &Part{Tests: mergeTests(parts)}, nil
 }
@@ -105,37 +109,4 @@ func (t *Tests) join(shares []*Package) *Package {
 	}
 	p.Events = append(p.Events, runner.Closing(closing.Action, p.Path, rest, time.Duration(closing.Elapsed*float64(time.Second)))...)
 	return p
-}
-
-func mergeMutants(parts []*Part) *mutate.Report {
-	all, files := &mutate.Report{Min: parts[0].Mutants.Min, Matrix: parts[0].Mutants.Matrix}, map[string]*mutate.File{}
-	seen := map[mutate.Test]bool{}
-	for _, part := range parts {
-		r := part.Mutants
-		all.Invalid, all.Reused, all.Weakness = all.Invalid+r.Invalid, all.Reused+r.Reused, cmp.Or(all.Weakness, r.Weakness)
-		for _, e := range r.Excluded {
-			if !slices.ContainsFunc(all.Excluded, func(other mutate.Excluded) bool { return other.Test == e.Test }) {
-				all.Excluded = append(all.Excluded, e)
-			}
-		}
-		for _, t := range r.Tests {
-			if !seen[*t] {
-				seen[*t], all.Tests = true, append(all.Tests, t)
-			}
-		}
-		for _, f := range r.Files {
-			if known := files[f.Path]; known != nil {
-				known.Results = append(known.Results, f.Results...)
-			} else {
-				files[f.Path], all.Files = f, append(all.Files, f)
-			}
-		}
-	}
-	slices.SortFunc(all.Files, func(a, b *mutate.File) int {
-		return cmp.Or(strings.Compare(a.Package, b.Package), strings.Compare(a.Path, b.Path))
-	})
-	for _, f := range all.Files {
-		slices.SortFunc(f.Results, func(a, b *mutate.Result) int { return a.Order - b.Order })
-	}
-	return all
 }
