@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/constant"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -145,8 +146,11 @@ func (f *finder) isLogging(call *ast.CallExpr) bool {
 	if receiver := signature.Recv(); receiver != nil {
 		owner += "." + types.TypeString(receiver.Type(), func(*types.Package) string { return "" })
 	}
-	return strings.Contains(strings.ToLower(owner), "log") || among(verb, "log debug")
+	return strings.Contains(notLog.ReplaceAllString(strings.ToLower(owner), ""), "log") || among(verb, "log debug")
 }
+
+// notLog matches the words that only have "log" in them.
+var notLog = regexp.MustCompile(`(cata|dia|ana|pro|epi|back|change|\bb)log|log(ic|ins?\b|is|os?\b|out\b|y)`)
 
 // isCapacity reports whether an argument only says how much room to reserve.
 func (f *finder) isCapacity(call *ast.CallExpr, arg ast.Node) bool {

@@ -88,6 +88,14 @@ func quiet(n int, b *strings.Builder) (s []int) {
 	return
 }
 
+type catalog struct{}
+
+func (catalog) Print() {}
+
+func notLogging(c catalog) {
+	c.Print() // want statement:
+}
+
 func loops(c chan int, p bool) int {
 	for p { // want condition:false
 		switch <-c {
