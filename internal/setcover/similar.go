@@ -53,12 +53,20 @@ func (s *spreading) farther(a, b int) int {
 
 // take moves n of some sets to their front, each time the farthest from those before.
 func (s *spreading) take(sets []int, n int) {
+	if n == 0 {
+		return
+	}
+	next := slices.Index(sets, slices.MinFunc(sets, s.farther))
 	for i := range n {
-		at := i + slices.Index(sets[i:], slices.MinFunc(sets[i:], s.farther))
-		sets[i], sets[at] = sets[at], sets[i]
-		for _, j := range sets[i+1:] {
+		sets[i], sets[next] = sets[next], sets[i]
+		next = i + 1
+		for at := next; at < len(sets); at++ {
+			j := sets[at]
 			if d := s.sketches[j].distance(&s.sketches[sets[i]]); d < s.far[j] {
 				s.far[j], s.nearest[j] = d, sets[i]
+			}
+			if s.far[j] >= s.far[sets[next]] && s.farther(j, sets[next]) < 0 {
+				next = at
 			}
 		}
 	}
@@ -79,7 +87,7 @@ func Spread(p *Problem, n int) (order, nearest []int) {
 		for neighbours := range slices.Chunk(rest, maxCompared) {
 			s.take(neighbours, len(neighbours))
 		}
-		slices.SortStableFunc(rest, func(a, b int) int { return s.far[b] - s.far[a] })
+		slices.SortFunc(rest, s.farther)
 	}
 	// A set's nearest comes before it, and stands in for its own if it is not among the n.
 	for i, j := range order {
