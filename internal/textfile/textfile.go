@@ -21,7 +21,9 @@ func Read[T any](path string, limit int64, parse func(*bufio.Reader) (T, error))
 		return result, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return result, fmt.Errorf("%s is a folder, not a file", path)
+	} else if err == nil && info.Size() > limit {
 		return result, fmt.Errorf("%s: %w", path, tooLarge(limit))
 	}
 	if result, err = Decode(f, limit, parse); err != nil {
