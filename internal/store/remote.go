@@ -103,6 +103,11 @@ func seal(name string, body []byte) []byte {
 	return append(sum[:], body...)
 }
 
+func unseal(name string, data []byte) (o object, whole bool) {
+	whole = len(data) >= sha256.Size && bytes.Equal(data, seal(name, data[sha256.Size:])) && Decode(data[sha256.Size:], &o) == nil
+	return o, whole
+}
+
 // sharedKey is where the store notes that the remote has an object.
 func (r *Remote) sharedKey(name string) digest.Sum { return digest.Strings("shared", r.String(), name) }
 
@@ -185,8 +190,8 @@ func (s *Store) fetch(ctx context.Context, key digest.Sum, v Version) (bool, err
 	if err != nil {
 		return false, err
 	}
-	var o object
-	if len(data) < sha256.Size || !bytes.Equal(data, seal(name, data[sha256.Size:])) || Decode(data[sha256.Size:], &o) != nil {
+	o, whole := unseal(name, data)
+	if !whole {
 		damage := fmt.Errorf("the object %s is damaged", name)
 		r.failure.CompareAndSwap(nil, &damage)
 		return false, nil
