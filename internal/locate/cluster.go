@@ -4,7 +4,11 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
 )
+
+const maxClusters = 8
 
 // cluster divides the failing tests by their likely causes, largest first.
 //
@@ -21,9 +25,9 @@ func (s *search) cluster(failing []*test, traces map[*test]*traced) [][]*test {
 		}
 	}
 	explains := map[*Suspect][]*test{}
-	for id, l := range s.lines {
-		for _, t := range failing {
-			if t.lines.ContainsInt(id) && (len(sliced[t]) < 2 || sliced[t][l]) {
+	for _, t := range failing {
+		for id := range roaring.Values(t.lines) {
+			if l := s.lines[id]; whole.byLine[l] != nil && (len(sliced[t]) < 2 || sliced[t][l]) {
 				explains[whole.byLine[l]] = append(explains[whole.byLine[l]], t)
 			}
 		}
@@ -71,5 +75,3 @@ func (s *search) cluster(failing []*test, traces map[*test]*traced) [][]*test {
 	slices.SortStableFunc(clusters, func(a, b []*test) int { return len(b) - len(a) })
 	return clusters
 }
-
-const maxClusters = 8

@@ -144,7 +144,7 @@ func (r *Report) Bisect(c *Cluster, ask func(Question) Answer) (*Bisection, erro
 	asked := map[trace.Label]bool{}
 	for {
 		// Each group of lines weighs the same, and each line of a group, and each step of a line.
-		steps, lines := map[*Suspect]float64{}, map[string]float64{}
+		steps, lines := map[*Suspect]float64{}, map[int]float64{}
 		b.Suspects = nil
 		for _, step := range left {
 			if steps[suspectOf(step)]++; steps[suspectOf(step)] == 1 {
@@ -203,8 +203,8 @@ func halving(g *trace.Graph, left []trace.Label, weights []float64, askable func
 }
 
 // mergeMatrix drops the tests that run the same suspects as another with their verdict, and groups the lines that the others do not tell apart.
-func (r *Report) mergeMatrix(c *Cluster, b *Bisection) map[*Suspect]string {
-	rows, groups, distinct := map[string]bool{}, map[*Suspect]string{}, map[string]bool{}
+func (r *Report) mergeMatrix(c *Cluster, b *Bisection) map[*Suspect]int {
+	rows, columns := map[string]bool{}, make([][]byte, len(c.Suspects))
 	for i, t := range r.search.tests {
 		row := []byte{byte(truth(t.failed))}
 		for _, one := range c.Suspects {
@@ -212,13 +212,15 @@ func (r *Report) mergeMatrix(c *Cluster, b *Bisection) map[*Suspect]string {
 		}
 		if !rows[string(row)] {
 			rows[string(row)] = true
-			for k, one := range c.Suspects {
-				groups[one] += string(row[k+1 : k+2])
+			for k := range columns {
+				columns[k] = append(columns[k], row[k+1])
 			}
 		}
 	}
-	for _, group := range groups {
-		distinct[group] = true
+	groups, distinct := map[*Suspect]int{}, map[string]int{}
+	for k, one := range c.Suspects {
+		groups[one] = cmp.Or(distinct[string(columns[k])], len(distinct)+1)
+		distinct[string(columns[k])] = groups[one]
 	}
 	b.Tests, b.Groups = len(rows), len(distinct)
 	return groups

@@ -77,7 +77,9 @@ func (s *search) wanting(tests []*test) func(*source.Declaration) bool {
 
 func (s *search) trace(ctx context.Context, failing []*test) (map[*test]*traced, error) {
 	typed, err := s.session.Tree.CheckTogether(ctx, s.args, packagesOf(failing), true)
-	if err = cmp.Or(err, source.FirstError(typed)); err != nil {
+	if err != nil {
+		return nil, err
+	} else if err := source.FirstError(typed); err != nil {
 		return nil, err
 	}
 	s.typed, s.program = typed, flow.Build(typed, flow.Options{Trace: true, Values: true})
@@ -91,7 +93,7 @@ func (s *search) trace(ctx context.Context, failing []*test) (map[*test]*traced,
 		return nil, err
 	}
 	args := *s.args
-	args.Binary = append(slices.Clip(args.Binary), "-test.timeout="+traceTime.String())
+	args.Timeout, args.Binary = traceTime, append(slices.Clip(args.Binary), "-test.timeout="+traceTime.String())
 	recorder, err := trace.NewRecorder(ctx, s.session.Tree, &args, dir, trace.Limits{Size: trace.DefaultSize, Start: maxTrace, Unboxed: s.Unboxed})
 	if err != nil {
 		return nil, err

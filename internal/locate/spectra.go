@@ -106,10 +106,12 @@ func (s *search) takeSpectra(ctx context.Context) error {
 	group.SetLimit(s.args.Parallel)
 	for _, p := range packages {
 		group.Go(func() error {
-			tests, err := s.observe(ctx, p, binaries[p].Binary, byProbe)
+			tests, complete, err := s.observe(ctx, p, binaries[p].Binary, byProbe)
 			mu.Lock()
 			defer mu.Unlock()
-			s.tests = append(s.tests, tests...)
+			if s.tests = append(s.tests, tests...); !complete {
+				s.Notes = append(s.Notes, "some tests of "+p.ImportPath+" did not run, because too many before them crashed or timed out")
+			}
 			return err
 		})
 	}
@@ -122,43 +124,75 @@ func (s *search) takeSpectra(ctx context.Context) error {
 	return cmp.Or(err, context.Cause(ctx))
 }
 
-// maxCrashes is how often a binary is started again, past a test that ended it.
-const maxCrashes = 50
+// A binary is started again past a test that ended it, but only so often. A timeout costs the whole time limit.
+const (
+	maxCrashes  = 50
+	maxTimeouts = 2
+)
 
-// observe runs a package's tests one at a time.
-func (s *search) observe(ctx context.Context, p *source.Package, binary string, byProbe map[uint64][]int) (tests []*test, err error) {
+// observe runs a package's tests one at a time, and reports whether all had their turn.
+func (s *search) observe(ctx context.Context, p *source.Package, binary string, byProbe map[uint64][]int) (tests []*test, complete bool, err error) {
 	args := *s.args
 	args.Binary = slices.Insert(slices.DeleteFunc(slices.Clone(args.Binary), func(word string) bool { return strings.HasPrefix(word, "-test.parallel=") }), 0, "-test.parallel=1")
+	filter, _ := runner.NewFilter(args.Run, args.Skip) // the session has checked them
+	var pending, over []string
+	for _, d := range p.Tests() {
+		if filter.Allows(d.Key) {
+			pending = append(pending, d.Key)
+		}
+	}
 	job := runner.Job{Tool: s.session.Tool, Args: &args, Dir: p.Dir}
-	for crashes := 0; crashes <= maxCrashes && ctx.Err() == nil && job.Fits(); crashes++ {
+	for crashes, timeouts := 0, 0; crashes <= maxCrashes && timeouts < maxTimeouts && ctx.Err() == nil && job.Fits(); {
 		if job.Binary, err = probe.Prepare(binary, s.scratch, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true}); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		result, stalled := executeSerially(ctx, job)
 		lines, err := linesByTurn(job.Binary, byProbe)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w\n%s", p.ImportPath, err, runner.Text(result.Events))
+			return nil, false, fmt.Errorf("%s: %w\n%s", p.ImportPath, err, runner.Text(result.Events))
 		}
 		ended := testsOf(p, result, lines)
 		if stalled != nil {
 			together, err := s.observeTogether(ctx, p, binary, stalled, byProbe)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			ended = append(slices.DeleteFunc(ended, func(t *test) bool { return slices.Contains(stalled, t.top()) }), together...)
 		}
-		if tests = append(tests, ended...); result.Finished || len(ended) == 0 || ended[0].name == startName {
-			break
-		} else if runner.Mentions(result.Events, "panic: test timed out") {
-			crashes += maxCrashes / 2 // each costs the whole time limit
-		}
+		done := map[string]bool{}
 		for _, t := range ended {
-			if top := t.top(); !slices.Contains(job.Skip, top) {
-				job.Skip = append(job.Skip, top)
-			}
+			done[t.top()] = true
 		}
+		switch tests = append(tests, ended...); {
+		case !result.Finished && (len(ended) == 0 || ended[0].name == startName):
+			return tests, true, nil // no later test can begin either
+		case runner.Mentions(result.Events, "panic: test timed out"):
+			timeouts++
+		case !result.Finished:
+			crashes++
+		}
+		pending = slices.DeleteFunc(pending, func(name string) bool {
+			return done[name] || result.Finished && (job.Only == nil || slices.Contains(job.Only, name))
+		})
+		if len(pending) == 0 {
+			return tests, true, nil
+		}
+		over = slices.AppendSeq(over, maps.Keys(done))
+		job = resumed(job, over, pending)
 	}
-	return tests, nil
+	return tests, false, nil
+}
+
+// resumed skips the tests that are over. If they are too many for a command line it names the next ones,
+// unless that would take the place of a -run that chooses among subtests.
+func resumed(job runner.Job, over, pending []string) runner.Job {
+	if job.Skip, job.Only = over, nil; job.Fits() || strings.Contains(job.Args.Run, "/") {
+		return job
+	}
+	for job.Skip, job.Only = nil, slices.Clone(pending); !job.Fits() && len(job.Only) > 1; {
+		job.Only = job.Only[:len(job.Only)/2]
+	}
+	return job
 }
 
 // stall is how long a parallel test may go on alone before it is taken to be waiting for the others.
@@ -188,7 +222,7 @@ func executeSerially(ctx context.Context, job runner.Job) (_ *runner.Result, sta
 		return result, nil
 	}
 	for _, name := range append(paused, current) {
-		stalled = append(stalled, (&test{name: name}).top())
+		stalled = append(stalled, topOf(name))
 	}
 	if top := stalled[len(stalled)-1]; slices.Index(stalled, top) < len(stalled)-1 {
 		return result, []string{top} // its own subtests are the likeliest to be awaited
@@ -210,8 +244,10 @@ func (s *search) observeTogether(ctx context.Context, p *source.Package, binary 
 	return testsOf(p, result, map[string]*roaring.Bitmap{startName: roaring.FastOr(slices.Collect(maps.Values(lines))...)}), nil
 }
 
-func (t *test) top() string {
-	top, _, _ := strings.Cut(t.name, "/")
+func (t *test) top() string { return topOf(t.name) }
+
+func topOf(name string) string {
+	top, _, _ := strings.Cut(name, "/")
 	return top
 }
 
@@ -326,6 +362,10 @@ func testsOf(p *source.Package, result *runner.Result, lines map[string]*roaring
 			t.lines.Or(own)
 		}
 		tests = append(tests, t)
+	}
+	// TestMain can fail a run in which every test passed, as a check for leaks does. Any line may be why.
+	if result.Failed && !slices.ContainsFunc(tests, func(t *test) bool { return t.failed }) {
+		tests = append(tests, &test{pkg: p, name: startName, failed: true, output: runner.Text(result.After), lines: roaring.FastOr(slices.Collect(maps.Values(lines))...)})
 	}
 	return tests
 }
