@@ -24,6 +24,8 @@ func (b *bench) fit() error {
 	paths, err := filepath.Glob(filepath.Join(b.dir, "*.json"))
 	if err != nil {
 		return err
+	} else if len(paths) == 0 {
+		return fmt.Errorf("%s has no .json files from replay -faults or seeded", b.dir)
 	}
 	files, known := make([]replay.Faults, len(paths)), map[string]bool{}
 	for i, path := range paths {

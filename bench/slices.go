@@ -65,6 +65,9 @@ func (b *bench) staticSlices() error {
 
 // tracing compares a test's time with and without a trace. The arguments are a place in its package, then -run.
 func (b *bench) tracing() error {
+	if len(b.args) < 2 {
+		return errors.New("give a place and -run TEST")
+	}
 	plain := *b
 	plain.args = append([]string{"./" + filepath.Dir(b.args[0])}, b.args[1:]...)
 	var goTest, traced time.Duration

@@ -142,7 +142,7 @@ func (s *search) observe(ctx context.Context, p *source.Package, binary string, 
 		}
 	}
 	job := runner.Job{Tool: s.session.Tool, Args: &args, Dir: p.Dir}
-	for crashes, timeouts := 0, 0; crashes <= maxCrashes && timeouts < maxTimeouts && ctx.Err() == nil && job.Fits(); {
+	for crashes, timeouts := 0, 0; crashes < maxCrashes && timeouts < maxTimeouts && ctx.Err() == nil && job.Fits(); {
 		if job.Binary, err = probe.Prepare(binary, s.scratch, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true}); err != nil {
 			return nil, false, err
 		}

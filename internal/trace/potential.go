@@ -8,6 +8,7 @@ import (
 )
 
 // potential holds what each branch could have changed by going another way (Agrawal and others, 1993).
+// It is of the program alone, so the replays of one recorder's traces share it, one at a time.
 type potential struct {
 	decides map[*flow.Func]map[*flow.Node][]*flow.Node
 	effects map[*flow.Node]*effects
@@ -16,11 +17,19 @@ type potential struct {
 type effects struct {
 	slots   []flow.Slot
 	classes []flow.Class
-	last    Label // what the classes were last given
+	last    Label // what the classes were last given in this replay
 }
 
 func newPotential() potential {
 	return potential{map[*flow.Func]map[*flow.Node][]*flow.Node{}, map[*flow.Node]*effects{}}
+}
+
+// reset readies it for another replay.
+func (p potential) reset() potential {
+	for _, e := range p.effects {
+		e.last = 0
+	}
+	return p
 }
 
 // couldHave charges a branch, or the choice of a callee, to all that it decides. A variable sheds that when it is next assigned.

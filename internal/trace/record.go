@@ -38,11 +38,13 @@ type Recorder struct {
 	args *gotool.Args
 	dir  string
 	box  *sandbox.Box
+
+	potential potential
 }
 
 // NewRecorder returns a recorder that keeps its files in dir.
 func NewRecorder(ctx context.Context, tree *source.Tree, args *gotool.Args, dir string, limits Limits) (r *Recorder, err error) {
-	r = &Recorder{Limits: limits, tree: tree, args: args, dir: dir}
+	r = &Recorder{Limits: limits, tree: tree, args: args, dir: dir, potential: newPotential()}
 	shared := filepath.Join(dir, "box")
 	if err := errors.Join(os.Mkdir(shared, 0o700), makePipe(filepath.Join(shared, "trace"))); err != nil {
 		return nil, err
@@ -60,7 +62,9 @@ type Recording struct {
 	Refused string // what the sandbox refused, if the test failed and its output points there
 	*runner.Result
 	Size int64 // before it was compressed
-	path string
+
+	path      string
+	potential potential
 }
 
 // Remove deletes the trace.
@@ -90,7 +94,7 @@ func (r *Recorder) Record(ctx context.Context, pkg *source.Package, binary strin
 	}
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	recording, stored := &Recording{path: file.Name()}, make(chan error, 1)
+	recording, stored := &Recording{path: file.Name(), potential: r.potential}, make(chan error, 1)
 	go func() {
 		packed := s2.NewWriter(&capped{file, r.Size, r.Size}, s2.WriterConcurrency(1), s2.WriterBlockSize(blockSize))
 		size, err := io.CopyBuffer(struct{ io.Writer }{packed}, io.LimitReader(events, cmp.Or(r.Start, math.MaxInt64)), make([]byte, 256<<10))

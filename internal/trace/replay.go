@@ -99,7 +99,7 @@ type replay struct {
 // Replay takes an observer through a trace of a program.
 func (r *Recording) Replay(ctx context.Context, p *flow.Program, o Observer) error {
 	x := &replay{
-		Observer: o, Program: p, shadow: shadow{pages: map[uint64]*page{}, tables: map[uint64]*table{}}, potential: newPotential(),
+		Observer: o, Program: p, shadow: shadow{pages: map[uint64]*page{}, tables: map[uint64]*table{}}, potential: r.potential.reset(),
 		frames: []*frame{nil}, launches: []*launch{nil}, starts: map[flow.Class]*flow.Stmt{}, startOf: map[*flow.Func]*frame{},
 		stored: make([]Label, p.Classes), changed: make([]Label, p.Classes),
 	}
