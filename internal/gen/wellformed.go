@@ -22,6 +22,10 @@ func (c *catalog) isWellFormed(s sequence) bool {
 		}) {
 			return false
 		}
+		// A nil error suits the package's own functions, but makes nonsense of such as iotest.ErrReader.
+		if !o.own && step.Op != guest.Make && slices.ContainsFunc(step.Args, func(v guest.Value) bool { return v.Kind == guest.Zero && c.types[v.Type].Type == errorType }) {
+			return false
+		}
 		// A struct that comes with an "ok" may be a mere zero.
 		for k := 0; k < len(o.results)-1 && isBasic(o.results[len(o.results)-1].Type, types.IsBoolean); k++ {
 			if isStruct(o.results[k].Type) && s[i+1:].needs(step.Slot(k)) {
