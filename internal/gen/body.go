@@ -347,7 +347,10 @@ func (b *body) step(i int) {
 // label turns a call into the start of a message, as a format with the columns that it has.
 func (b *body) label(o *op, code string) (format string, args []string) {
 	if format = marked.ReplaceAllStringFunc(code, func(mark string) string { return b.packageName(marked.FindStringSubmatch(mark)[1]) }); len(format) > 44 || strings.Contains(format, "func(") {
-		return cmp.Or(o.name, "the value") + "(...)"[:5*min(len(o.params), 1)], nil
+		if len(o.params) > 0 {
+			return o.name + "(...)", nil
+		}
+		return cmp.Or(o.name, "the value"), nil
 	}
 	format = strings.ReplaceAll(format, "%", "%%")
 	for _, column := range b.fields {

@@ -6,8 +6,9 @@
 //
 // The package's operations (catalog.go) go into a harness, which runs any sequence of calls that it is sent (executor.go).
 // A search keeps the sequences that do something new (search.go), helped by the operands of comparisons and a solver
-// (solve.go). A second harness has the mutants, and shows which results are worth checking (goals.go). What is left
-// after shrinking is spelled as Go (body.go, file.go) and tried with the real go command (verify.go).
+// (solve.go). Crashes and broken laws are set aside as bugs (bugs.go, laws.go). A second harness has the mutants, and shows
+// which results are worth checking (goals.go). What is left after shrinking is spelled as Go (body.go, file.go) and tried
+// with the real go command (verify.go).
 package gen
 
 import (

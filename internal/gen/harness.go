@@ -108,13 +108,15 @@ func (sp *speller) function(o *op) string {
 		return "(" + sp.typ(o.params[0].Type) + ")." + o.name
 	case snippet:
 		return helpers[o.name].harness
-	case set:
-		return fmt.Sprintf("func(%s) { %s }", strings.Join(params, ", "), sp.operation(o, args))
 	}
 	if o.variadic {
 		args[len(args)-1] += "..."
 	}
-	return fmt.Sprintf("func(%s) (%s) { %s %s }", strings.Join(params, ", "), strings.Join(results, ", "), "return"[:6*min(len(results), 1)], sp.operation(o, args))
+	statement := sp.operation(o, args)
+	if results != nil {
+		statement = "return " + statement
+	}
+	return fmt.Sprintf("func(%s) (%s) { %s }", strings.Join(params, ", "), strings.Join(results, ", "), statement)
 }
 
 // searching counts blocks and reports comparisons.

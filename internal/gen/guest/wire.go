@@ -86,12 +86,12 @@ const (
 	Done      End = iota
 	Panicked      // the package chose to
 	Crashed       // the runtime or a library did
-	Illegal       // it used a nil result, or one that came with an error, or it left a goroutine behind
+	Illegal       // it used a nil result, or one that came with an error
 	Forbidden     // it reached what a test must not do
 	Slow
 	Endless
 	Unsteady // it does not always end alike
-	Dirty    // it changed a package variable
+	Dirty    // it changed a package variable, or left a goroutine behind
 	Died     // the process did, or it stopped answering
 )
 
