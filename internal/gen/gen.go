@@ -258,18 +258,18 @@ func (g *generator) start(ctx context.Context) (err error) {
 func (g *generator) find(ctx context.Context) ([]*test, error) {
 	left := g.Time
 	// A stage that runs over, as when it waits for a call that hangs, must not leave the later ones nothing.
-	stage := func(percent time.Duration, work func(budget time.Duration)) {
-		began, budget := time.Now(), left/100*percent
+	stage := func(share float64, work func(budget time.Duration)) {
+		began, budget := time.Now(), time.Duration(float64(left)*share)
 		g.deadline = began.Add(budget)
 		work(budget)
 		left -= min(time.Since(began), budget)
 	}
 	var found []*candidate
-	stage(50, func(budget time.Duration) { g.search(ctx, budget) })
-	stage(25, func(budget time.Duration) { g.findBugs(ctx, budget) })
+	stage(0.5, func(budget time.Duration) { g.search(ctx, budget) })
+	stage(0.25, func(budget time.Duration) { g.findBugs(ctx, budget) })
 	g.searcher.stop()
-	stage(85, func(budget time.Duration) { found = g.kill(ctx, budget*2/3) }) // the rest is only for going through the corpus
-	stage(100, func(time.Duration) { found = g.choose(ctx, found) })
+	stage(0.85, func(budget time.Duration) { found = g.kill(ctx, budget*2/3) }) // the rest is only for going through the corpus
+	stage(1, func(time.Duration) { found = g.choose(ctx, found) })
 	return g.newTests(g.fromFresh(ctx, found)), cmp.Or(context.Cause(ctx), g.searcher.err, g.mutator.err)
 }
 
