@@ -44,6 +44,8 @@ func orPackages(words []string, pattern string) []string {
 	return words
 }
 
+func orEverything(words []string) []string { return orPackages(words, "./...") }
+
 func isArgs(word string) bool { return word == "-args" || word == "--args" }
 
 // take sets the command's own flags from among go test's words, and returns the other words.
@@ -197,4 +199,10 @@ func (own ownFlags) seed(p *uint64) {
 		*p = uint64(n)
 		return err == nil
 	})
+}
+
+// isWhole reports whether go test's words take in every test of whole packages.
+func isWhole(words []string) bool {
+	args := gotool.ParseArgs("", words)
+	return args.Run == "" && args.Skip == "" && !slices.ContainsFunc(args.Patterns, func(pattern string) bool { return strings.HasSuffix(pattern, ".go") })
 }

@@ -4,13 +4,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/impact"
 )
 
@@ -42,18 +39,4 @@ func writeFile(path string, data []byte) error {
 		return err
 	}
 	return maybe.WriteFile(path, data, 0o666)
-}
-
-// orEverything names ./... if go test's words name no package.
-func orEverything(words []string) []string {
-	if gotool.ParseArgs("", words).Patterns == nil {
-		return append([]string{"./..."}, words...)
-	}
-	return words
-}
-
-// isWhole reports whether go test's words take in every test of whole packages.
-func isWhole(words []string) bool {
-	args := gotool.ParseArgs("", words)
-	return args.Run == "" && args.Skip == "" && !slices.ContainsFunc(args.Patterns, func(pattern string) bool { return strings.HasSuffix(pattern, ".go") })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -76,11 +77,7 @@ func runTest(ctx context.Context, c *cli.Command) (err error) {
 	if refusal, ok := errors.AsType[*gotool.Refusal](err); ok && asked {
 		return refusal
 	} else if over, ok := errors.AsType[*gotool.HandOver](err); ok {
-		if runsEverything(over.Why) {
-			fmt.Fprintf(os.Stderr, "winnow: %s runs everything\n", over.Why)
-		} else if over.Why != "" {
-			fmt.Fprintf(os.Stderr, "winnow: leaving this run to go test: %s\n", over.Why)
-		}
+		announce(os.Stderr, over)
 		return gotool.BecomeTest(f.Words)
 	} else if err != nil && ctx.Err() != nil {
 		return exitStatus(1)
@@ -88,6 +85,15 @@ func runTest(ctx context.Context, c *cli.Command) (err error) {
 		return err
 	}
 	return f.run(ctx, session)
+}
+
+// announce says why a run is left to go test, unless that will say so itself.
+func announce(w io.Writer, over *gotool.HandOver) {
+	if runsEverything(over.Why) {
+		fmt.Fprintf(w, "winnow: %s runs everything\n", over.Why)
+	} else if over.Why != "" {
+		fmt.Fprintf(w, "winnow: leaving this run to go test: %s\n", over.Why)
+	}
 }
 
 func runsEverything(why string) bool {

@@ -71,9 +71,7 @@ func (w *watcher) Open(ctx context.Context, changed []string) (session *impact.S
 		return session
 	}
 	if over, ok := errors.AsType[*gotool.HandOver](err); ok {
-		if over.Why != "" {
-			fmt.Fprintf(stderr, "winnow: leaving this run to go test: %s\n", over.Why)
-		}
+		announce(stderr, over)
 		_, err = (&gotool.Tool{Dir: w.dir}).Test(ctx, w.words, stdout, stderr)
 	}
 	if err != nil {
