@@ -81,7 +81,8 @@ func parseCriteria(set *criteria.Set, text string) bool {
 
 func parseCover(words []string) (f coverFlags, err error) {
 	f.K, f.least, f.Mutants.Memory = 3, -1, defaultMemory
-	boxed, own := true, newFlags("cover")
+	own := newFlags("cover")
+	own.negated(&f.Mutants.Unboxed, "sandbox")
 	own.value("criterion", "all, or some of "+strings.Join(criteria.Names, ", "), func(text string) bool { return parseCriteria(&f.shown, text) })
 	own.value("k", "a number from 2 to 5", func(text string) bool { f.K, _ = strconv.Atoi(text); return f.K >= 2 && f.K <= 5 })
 	own.value("tests", "FILE:LINE", func(text string) (ok bool) { f.line, ok = parsePlace(text); return ok })
@@ -90,13 +91,13 @@ func parseCover(words []string) (f coverFlags, err error) {
 	own.percent(&f.least, "min")
 	own.output(&f.lcov, "lcov")
 	own.output(&f.cobertura, "cobertura")
-	for name, p := range map[string]*bool{"json": &f.asJSON, "power": &f.power, "infeasible": &f.infeasible, "sandbox": &boxed} {
+	for name, p := range map[string]*bool{"json": &f.asJSON, "power": &f.power, "infeasible": &f.infeasible} {
 		own.boolean(p, name)
 	}
 	if f.Words, err = own.takeKnown(words); err != nil {
 		return f, err
 	}
-	switch f.Mutants.Unboxed = !boxed; {
+	switch {
 	case f.line.Path != "" && (f.power || f.shown != 0 || f.infeasible || f.Packages != nil || f.least >= 0 || f.Since+f.lcov+f.cobertura != ""):
 		return f, errors.New("-tests only lists tests, and takes none of cover's other flags but -json")
 	case f.line.Path != "":
@@ -123,16 +124,14 @@ func runCover(ctx context.Context, c *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	st, err := openStore()
-	if err != nil {
-		return err
-	}
 	if f.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	bar := render.NewBar(os.Stderr)
+	return withSharedStore(func(st *store.Store, bar *render.Bar) error { return f.run(ctx, st, bar) })
+}
+
+func (f coverFlags) run(ctx context.Context, st *store.Store, bar *render.Bar) error {
 	f.Stderr, f.Mutants.Stderr, f.Mutants.Progress = bar, bar, render.MutateProgress(bar)
-	defer closeStore(st)
 	report, err := cover.Run(ctx, f.Options, st)
 	if bar.Clear(); err == nil {
 		if isWhole(f.Words) && f.Since == "" && ctx.Err() == nil {

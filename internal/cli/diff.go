@@ -44,7 +44,8 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	own.text(&o.Base, "base", "a git revision or a folder")
 	own.boolean(&asJSON, "json")
 	own.boolean(&all, "v")
-	limits, page := own.tracing(), own.html()
+	own.tracing(&o.Limits)
+	page := own.html()
 	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func runDiff(ctx context.Context, c *cli.Command) (err error) {
 	}
 	var report *tracediff.Report
 	if err = withStore(func(st *store.Store, bar *render.Bar) (err error) {
-		o.Limits, o.Progress = limits(), render.Tracing(bar)
+		o.Progress = render.Tracing(bar)
 		report, err = tracediff.Run(ctx, o, st)
 		return err
 	}); err != nil {

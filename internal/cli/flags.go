@@ -16,6 +16,7 @@ import (
 
 	"github.com/winnow/winnow/internal/gotool"
 	"github.com/winnow/winnow/internal/shard"
+	"github.com/winnow/winnow/internal/trace"
 )
 
 // takeKnown is take for a command that refuses a flag which go test would pass on to the tests.
@@ -100,6 +101,15 @@ func newFlags(command string) ownFlags {
 
 func (own ownFlags) boolean(p *bool, name string) { own.BoolVar(p, name, *p, "true or false") }
 
+// negated adds a flag that is on unless the user says otherwise, for an option that says it is off.
+func (own ownFlags) negated(off *bool, name string) {
+	own.BoolFunc(name, "true or false", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		*off = !on
+		return err
+	})
+}
+
 // value adds a flag whose value set accepts or refuses.
 func (own ownFlags) value(name, takes string, set func(string) bool) {
 	own.Func(name, takes, func(text string) error {
@@ -118,6 +128,13 @@ func (own ownFlags) output(p *string, name string) {
 		return text != "" && !strings.HasPrefix(text, "-") && !strings.HasSuffix(text, "...") && !strings.HasSuffix(text, ".go") &&
 			(errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir())
 	})
+}
+
+// tracing adds the flags of the commands that trace.
+func (own ownFlags) tracing(limits *trace.Limits) {
+	limits.Size = trace.DefaultSize
+	own.size(&limits.Size, "max-trace", 1<<10)
+	own.negated(&limits.Unboxed, "sandbox")
 }
 
 // shard adds -shard, and perhaps -plan. The function that it returns reads the plan, once the flags are set.

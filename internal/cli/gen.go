@@ -47,7 +47,9 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
 	}
-	o, asJSON, scored, boxed, own := gen.Options{Time: 30 * time.Second, Seed: 1}, false, true, true, newFlags("gen")
+	o, asJSON, own := gen.Options{Time: 30 * time.Second, Seed: 1}, false, newFlags("gen")
+	own.negated(&o.Unscored, "score")
+	own.negated(&o.Unboxed, "sandbox")
 	own.duration(&o.Time, "time")
 	own.seed(&o.Seed)
 	own.text(&o.Since, "since", "a git revision")
@@ -56,7 +58,7 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 		o.Target = source.Place{Path: at.Path, Line: at.Line}
 		return ok && at.Variable == ""
 	})
-	for name, p := range map[string]*bool{"json": &asJSON, "all": &o.All, "random": &o.Unguided, "score": &scored, "sandbox": &boxed} {
+	for name, p := range map[string]*bool{"json": &asJSON, "all": &o.All, "random": &o.Unguided} {
 		own.boolean(p, name)
 	}
 	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
@@ -70,7 +72,6 @@ func runGen(ctx context.Context, c *cli.Command) (err error) {
 	} else if _, err := os.Stat(o.Target.Path); err != nil && o.Target.Path != "" {
 		return err
 	}
-	o.Unscored, o.Unboxed = !scored, !boxed
 	return withStore(func(st *store.Store, bar *render.Bar) error {
 		var failed error
 		o.Progress, o.Done = render.Task(bar), func(r *gen.Report) {

@@ -53,14 +53,16 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 	var asJSON, stepwise, interactive bool
 	var matrixPath string
 	var junit []string
-	o, history, boxed, own := locate.Options{Budget: locate.DefaultBudget}, true, true, newFlags("locate")
+	o, own := locate.Options{Budget: locate.DefaultBudget}, newFlags("locate")
+	own.negated(&o.NoHistory, "history")
+	own.negated(&o.Unboxed, "sandbox")
 	r := render.Ranking{Out: os.Stdout, Remarks: os.Stderr, Top: 10}
 	own.count(&r.Top, "top", "a number of lines")
 	own.choice(&o.Formula, "formula", locate.Formulas())
 	own.duration(&o.Budget, "time")
 	own.text(&matrixPath, "matrix", "a file")
 	own.value("junit", "a JUnit XML file, or a folder of them", func(text string) bool { junit = append(junit, text); return text != "" })
-	for name, p := range map[string]*bool{"json": &asJSON, "stepwise": &stepwise, "interactive": &interactive, "history": &history, "sandbox": &boxed} {
+	for name, p := range map[string]*bool{"json": &asJSON, "stepwise": &stepwise, "interactive": &interactive} {
 		own.boolean(p, name)
 	}
 	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
@@ -68,7 +70,7 @@ func runLocate(ctx context.Context, c *cli.Command) (err error) {
 	} else if o.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	switch o.NoHistory, o.Unboxed, r.Dir = !history, !boxed, o.Dir; {
+	switch r.Dir = o.Dir; {
 	case (matrixPath == "") != (junit == nil) || matrixPath != "" && len(o.Words) > 0:
 		return errors.New("-matrix FILE and -junit FILE go together, with no packages: one says what each test runs, the other which fail")
 	case (stepwise || interactive) && (o.Formula != "" || matrixPath != ""):

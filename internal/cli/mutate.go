@@ -16,6 +16,7 @@ import (
 	"github.com/winnow/winnow/internal/render"
 	pages "github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/results"
+	"github.com/winnow/winnow/internal/store"
 )
 
 func mutateCommand() *cli.Command {
@@ -63,7 +64,6 @@ type mutateFlags struct {
 }
 
 func parseMutate(words []string) (f mutateFlags, err error) {
-	boxed := true
 	f.Memory, f.least = defaultMemory, -1
 	own := newFlags("mutate")
 	own.text(&f.Since, "since", "a git revision")
@@ -76,10 +76,11 @@ func parseMutate(words []string) (f mutateFlags, err error) {
 	own.shard(&f.Shard, false)
 	own.percent(&f.least, "min")
 	for name, p := range map[string]*bool{
-		"json": &f.asJSON, "accept": &f.accept, "show": &f.DryRun, "generated": &f.Generated, "logging": &f.Logging, "sandbox": &boxed,
+		"json": &f.asJSON, "accept": &f.accept, "show": &f.DryRun, "generated": &f.Generated, "logging": &f.Logging,
 	} {
 		own.boolean(p, name)
 	}
+	own.negated(&f.Unboxed, "sandbox")
 	own.size(&f.Memory, "memory", 64<<20)
 
 	// -show ID is short for -show -id ID.
@@ -92,7 +93,7 @@ func parseMutate(words []string) (f mutateFlags, err error) {
 		}
 	}
 	f.Words, err = own.takeKnown(words)
-	switch f.Unboxed, f.Matrix = !boxed, f.matrix != ""; {
+	switch f.Matrix = f.matrix != ""; {
 	case err != nil:
 	case f.DryRun && len(f.IDs) == 0:
 		err = errors.New("-show takes a mutant's identifier, which is 12 hexadecimal digits")
@@ -118,14 +119,13 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 			return err
 		}
 	}
-	st, err := openStore()
-	if err != nil {
-		return err
-	}
 	if f.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
-	bar := render.NewBar(os.Stderr)
+	return withSharedStore(func(st *store.Store, bar *render.Bar) error { return f.run(ctx, st, bar, baseline) })
+}
+
+func (f mutateFlags) run(ctx context.Context, st *store.Store, bar *render.Bar, baseline *mutate.Baseline) error {
 	f.Progress, f.Stderr = render.MutateProgress(bar), bar
 	report, err := mutate.Run(ctx, f.Options, st)
 	bar.Clear()
@@ -146,7 +146,6 @@ func runMutate(ctx context.Context, c *cli.Command) error {
 	if isWhole(f.Words) && f.Since == "" && len(f.IDs)+len(f.Operators) == 0 && f.Shard.N <= 1 && ctx.Err() == nil {
 		pages.KeepMutants(st, report)
 	}
-	closeStore(st)
 	if f.save != "" && ctx.Err() == nil {
 		err = errors.Join(err, save(f.save, f.Dir, results.Part{Shard: f.Shard, Run: report.Identity, Mutants: report}))
 	}

@@ -75,11 +75,7 @@ func (f *suiteFlags) declare(command string, methods []string) ownFlags {
 	own.choice(&f.method, "method", methods)
 	own.boolean(&f.asJSON, "json")
 	own.boolean(&f.compare, "compare")
-	own.BoolFunc("sandbox", "true or false", func(text string) (err error) {
-		boxed, err := strconv.ParseBool(text)
-		f.Mutants.Unboxed = !boxed
-		return err
-	})
+	own.negated(&f.Mutants.Unboxed, "sandbox")
 	return own
 }
 
@@ -97,7 +93,9 @@ func (f *suiteFlags) with(ctx context.Context, own ownFlags, words []string, ope
 		f.Progress, f.Stderr, f.Mutants.Stderr, f.Mutants.Progress = render.Task(bar), bar, bar, render.MutateProgress(bar)
 		s, err := open(st)
 		if bar.Clear(); err == nil {
-			err = use(render.Suite{Suite: s, Out: os.Stdout, Remarks: bar, AsJSON: f.asJSON}, bar)
+			shown := render.Suite{Suite: s, Out: os.Stdout, Remarks: bar, AsJSON: f.asJSON}
+			err = use(shown, bar)
+			shown.Caveats()
 		}
 		return cmp.Or(err, context.Cause(ctx))
 	})

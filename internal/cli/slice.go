@@ -18,7 +18,6 @@ import (
 	"github.com/winnow/winnow/internal/report"
 	"github.com/winnow/winnow/internal/slice"
 	"github.com/winnow/winnow/internal/store"
-	"github.com/winnow/winnow/internal/trace"
 )
 
 func sliceCommand() *cli.Command {
@@ -63,14 +62,6 @@ func parsePlace(text string) (c flow.Criterion, ok bool) {
 	return c, errPath == nil && errLine == nil && c.Line > 0 && (c.Variable == "" || token.IsIdentifier(c.Variable))
 }
 
-// tracing adds the flags of the commands that trace. The function that it returns gives their values.
-func (own ownFlags) tracing() func() trace.Limits {
-	size, boxed := int64(trace.DefaultSize), true
-	own.size(&size, "max-trace", 1<<10)
-	own.boolean(&boxed, "sandbox")
-	return func() trace.Limits { return trace.Limits{Size: size, Unboxed: !boxed} }
-}
-
 func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	if wantsHelp(c) {
 		return showHelp(ctx, c)
@@ -87,7 +78,7 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 		o.Kind = slice.Kind(text)
 		return slices.Contains([]slice.Kind{slice.Dynamic, slice.Execution, slice.Relevant}, o.Kind)
 	})
-	limits := own.tracing()
+	own.tracing(&o.Limits)
 	if o.Words, err = own.takeKnown(c.Args().Slice()); err != nil {
 		return err
 	}
@@ -95,7 +86,7 @@ func runSlice(ctx context.Context, c *cli.Command) (err error) {
 	if at < 0 {
 		return errors.New("slice needs a place, written FILE:LINE or FILE:LINE:VAR; see winnow slice -h")
 	}
-	o.Words, o.Limits, o.NoTests, o.Forward = slices.Delete(o.Words, at, at+1), limits(), !tests, o.Forward || o.To.Path != ""
+	o.Words, o.NoTests, o.Forward = slices.Delete(o.Words, at, at+1), !tests, o.Forward || o.To.Path != ""
 	switch args := gotool.ParseArgs("", o.Words); {
 	case count(asJSON, o.Edges, *page != "") > 1:
 		return errors.New("choose one of -json, -dot and -html")

@@ -29,11 +29,20 @@ func closeStore(st *store.Store) {
 
 // withStore calls f with the local store, and a bar that is gone when it returns.
 func withStore(f func(*store.Store, *render.Bar) error) error {
-	st, err := store.Open()
+	return using(store.Open, (*store.Store).Tidy, f)
+}
+
+// withSharedStore is withStore with the remote one behind it.
+func withSharedStore(f func(*store.Store, *render.Bar) error) error {
+	return using(openStore, closeStore, f)
+}
+
+func using(open func() (*store.Store, error), finish func(*store.Store), f func(*store.Store, *render.Bar) error) error {
+	st, err := open()
 	if err != nil {
 		return err
 	}
-	defer st.Tidy()
+	defer finish(st)
 	bar := render.NewBar(os.Stderr)
 	defer bar.Clear()
 	return f(st, bar)

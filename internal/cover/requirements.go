@@ -78,7 +78,7 @@ func (m *measurement) refiner(ctx context.Context) func(*impact.Session) (map[st
 		// Syntax and types take a hundred times the room of the text.
 		for some := range slices.Chunk(unknown, 256) {
 			typed, err := s.Tree.CheckTogether(ctx, s.Args, some, false)
-			if err = cmp.Or(err, source.FirstError(typed)); err != nil {
+			if err != nil {
 				return nil, 0, err
 			}
 			typed = slices.DeleteFunc(typed, func(t *source.Typed) bool { return !slices.Contains(some, t.Package) })

@@ -6,6 +6,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A subject is something that conditions compare with constants: a variable, its length, or how it compares with another.
@@ -64,7 +66,7 @@ func (d *def) zero() {
 	switch d.Type().Underlying().(type) {
 	case *types.Struct, *types.Array:
 	default:
-		if _, generic := types.Unalias(d.Type()).(*types.TypeParam); basicInfo(d.Type())&types.IsString != 0 {
+		if _, generic := types.Unalias(d.Type()).(*types.TypeParam); gotypes.IsBasic(d.Type(), types.IsString) {
 			d.value = constant.MakeString("")
 		} else if !generic {
 			d.value = zero
@@ -77,7 +79,7 @@ func (g *graph) constantFor(v *variable, e ast.Expr) constant.Value {
 	switch tv := g.info.Types[e]; {
 	case tv.IsNil():
 		return zero
-	case tv.Value == nil || basicInfo(v.Type())&(types.IsOrdered|types.IsBoolean) == 0:
+	case tv.Value == nil || !gotypes.IsBasic(v.Type(), types.IsOrdered|types.IsBoolean):
 		return nil
 	case tv.Value.Kind() != constant.Bool:
 		return tv.Value
@@ -89,7 +91,7 @@ func (g *graph) constantFor(v *variable, e ast.Expr) constant.Value {
 
 // subjectOf returns what an expression is, and a function that gives the constants to compare it with.
 func (g *graph) subjectOf(e ast.Expr) (subject, func(ast.Expr) constant.Value) {
-	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok && g.builtin(call) == "len" {
+	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok && gotypes.Builtin(g.info, call) == "len" {
 		if v := g.named(call.Args[0]); v != nil && isSliceOrString(v.Type()) {
 			return subject{v: v, length: true}, func(e ast.Expr) constant.Value { return g.info.Types[e].Value }
 		}
@@ -101,10 +103,6 @@ func (g *graph) subjectOf(e ast.Expr) (subject, func(ast.Expr) constant.Value) {
 		}
 		return g.constantFor(v, e)
 	}
-}
-
-var mirrored = map[token.Token]token.Token{
-	token.LSS: token.GTR, token.GTR: token.LSS, token.LEQ: token.GEQ, token.GEQ: token.LEQ, token.EQL: token.EQL, token.NEQ: token.NEQ,
 }
 
 func (g *graph) claimCondition(e ast.Expr, holds bool) claim {
@@ -126,7 +124,7 @@ func (g *graph) claimCondition(e ast.Expr, holds bool) claim {
 			} else if other := g.named(y); s.v != nil && !s.length && other != nil && s.v.Pos() < other.Pos() {
 				return claim{subject: subject{v: s.v, other: other}, op: op, values: []constant.Value{zero}, negated: !holds}
 			}
-			x, y, op = y, x, mirrored[op]
+			x, y, op = y, x, gotypes.Mirrored[op]
 		}
 	}
 	return claim{}
@@ -180,7 +178,7 @@ func (g *graph) claimRange(over ast.Expr, some, none, more, done *edge) {
 	if v := g.named(over); turns >= 0 {
 		some.claim.never, none.claim.never, more.claim.never, done.claim.never = turns == 0, turns > 0, turns < 2, turns == 0
 		g.loops[len(g.loops)-1].turns = turns
-	} else if v != nil && (isSliceOrString(v.Type()) || basicInfo(v.Type())&types.IsInteger != 0) {
+	} else if v != nil && (isSliceOrString(v.Type()) || gotypes.IsBasic(v.Type(), types.IsInteger)) {
 		some.claim = claim{subject: subject{v: v, length: isSliceOrString(v.Type())}, op: token.GTR, values: []constant.Value{zero}}
 		none.claim = some.claim
 		none.claim.negated = true
@@ -215,11 +213,11 @@ func (g *graph) findFacts() {
 }
 
 func (s *scale) divide() {
-	info := basicInfo(s.v.Type())
+	t := s.v.Type()
 	if s.length {
-		info = types.IsInteger | types.IsUnsigned
+		t = types.Typ[types.Uint]
 	}
-	if s.other == nil && info&types.IsString == 0 {
+	if s.other == nil && !gotypes.IsBasic(t, types.IsString) {
 		s.constants = append(s.constants, zero, one)
 	}
 	for _, d := range s.v.defs {
@@ -232,17 +230,17 @@ func (s *scale) divide() {
 		s.constants, s.possible = nil, 1
 		return
 	}
-	if s.possible = 1<<(2*len(s.constants)+1) - 1; s.other != nil || info&(types.IsFloat|types.IsComplex) != 0 {
+	if s.possible = 1<<(2*len(s.constants)+1) - 1; s.other != nil || gotypes.IsBasic(t, types.IsFloat|types.IsComplex) {
 		s.possible |= unordered
 		return
 	}
 	for i, c := range s.constants {
 		switch {
-		case info&types.IsBoolean != 0:
+		case gotypes.IsBasic(t, types.IsBoolean):
 			s.possible = s.regionOf(zero) | s.regionOf(one)
-		case info&types.IsUnsigned != 0 && constant.Sign(c) == 0:
+		case gotypes.IsBasic(t, types.IsUnsigned) && constant.Sign(c) == 0:
 			s.possible &^= 1<<(2*i+1) - 1
-		case info&types.IsInteger != 0 && i > 0 && compare(constant.BinaryOp(s.constants[i-1], token.ADD, one), c) == 0:
+		case gotypes.IsBasic(t, types.IsInteger) && i > 0 && compare(constant.BinaryOp(s.constants[i-1], token.ADD, one), c) == 0:
 			s.possible &^= 1 << (2 * i)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/probe"
 	"github.com/winnow/winnow/internal/source"
 )
@@ -283,17 +284,9 @@ func describe(s ast.Stmt) string {
 func (g *graph) panics(s ast.Stmt) bool {
 	if s, ok := s.(*ast.ExprStmt); ok {
 		call, ok := ast.Unparen(s.X).(*ast.CallExpr)
-		return ok && g.builtin(call) == "panic"
+		return ok && gotypes.Builtin(g.info, call) == "panic"
 	}
 	return false
-}
-
-func (g *graph) builtin(call *ast.CallExpr) string {
-	name, _ := ast.Unparen(call.Fun).(*ast.Ident)
-	if b, ok := g.info.Uses[name].(*types.Builtin); ok {
-		return b.Name()
-	}
-	return ""
 }
 
 // header adds the simple statement that a compound one may start with.

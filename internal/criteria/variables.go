@@ -6,6 +6,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A variable is a local one. It is followed unless its address is taken, since a store through a pointer leaves no sign.
@@ -157,7 +159,7 @@ func (g *graph) evaluate(n *node, syntax ast.Node) {
 			g.function(g, part, nil, part.Type, part.Body).created = n
 			return false
 		case *ast.CallExpr:
-			n.calls = n.calls || g.builtin(part) == "" && !g.info.Types[part.Fun].IsType()
+			n.calls = n.calls || gotypes.Builtin(g.info, part) == "" && !g.info.Types[part.Fun].IsType()
 		case *ast.SendStmt:
 			n.calls = true
 		case *ast.UnaryExpr:
@@ -165,12 +167,12 @@ func (g *graph) evaluate(n *node, syntax ast.Node) {
 				g.address(part.X)
 			}
 		case *ast.SliceExpr:
-			if t := g.info.TypeOf(part.X); t != nil && !isSliceOrString(t) && !isPointer(t) {
+			if t := g.info.TypeOf(part.X); t != nil && !isSliceOrString(t) && !gotypes.Is[*types.Pointer](t) {
 				g.address(part.X)
 			}
 		case *ast.SelectorExpr:
-			if s := g.info.Selections[part]; s != nil && s.Kind() == types.MethodVal && !isPointer(s.Recv()) {
-				if receiver := s.Obj().(*types.Func).Signature().Recv(); receiver != nil && isPointer(receiver.Type()) {
+			if s := g.info.Selections[part]; s != nil && s.Kind() == types.MethodVal && !gotypes.Is[*types.Pointer](s.Recv()) {
+				if receiver := s.Obj().(*types.Func).Signature().Recv(); receiver != nil && gotypes.Is[*types.Pointer](receiver.Type()) {
 					g.address(part.X)
 				}
 			}
@@ -179,21 +181,9 @@ func (g *graph) evaluate(n *node, syntax ast.Node) {
 	})
 }
 
-func isPointer(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Pointer)
-	return ok
-}
-
 func isSliceOrString(t types.Type) bool {
 	_, ok := t.Underlying().(*types.Slice)
-	return ok || basicInfo(t)&types.IsString != 0
-}
-
-func basicInfo(t types.Type) types.BasicInfo {
-	if basic, ok := t.Underlying().(*types.Basic); ok {
-		return basic.Info()
-	}
-	return 0
+	return ok || gotypes.IsBasic(t, types.IsString)
 }
 
 // assign returns a definition, or nil, for each target. Assigning a part of a struct or an array both uses and defines it.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/winnow/winnow/internal/flow"
 	"github.com/winnow/winnow/internal/gotool"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/pict"
 	"github.com/winnow/winnow/internal/source"
 	"github.com/winnow/winnow/internal/store"
@@ -60,15 +61,9 @@ func (f *Function) qualifier(p *types.Package) string {
 // ReadFunction makes a model of a function that is named as pkg.Func or pkg.Type.Method.
 // The package is a folder, an import path or the end of one; without it, it is the current folder's.
 func ReadFunction(ctx context.Context, dir, name string, words []string, st *store.Store) (*Function, error) {
-	tool, err := gotool.Find(ctx, dir, st)
-	if err != nil {
+	tool, args, err := gotool.Open(ctx, dir, words, st)
+	if tool == nil || args.HandOver != "" || tool.Unsupported() == gotool.NoModule { // the other reasons are about running tests
 		return nil, err
-	}
-	args := gotool.ParseArgs(tool.Env["GOFLAGS"], words)
-	if args.HandOver != "" {
-		return nil, &gotool.HandOver{Why: args.HandOver}
-	} else if tool.Unsupported() == gotool.NoModule { // the other reasons are about running tests
-		return nil, &gotool.HandOver{Why: gotool.NoModule}
 	} else if word := cmp.Or(append(args.Patterns, args.Unknown)...); word != "" {
 		return nil, fmt.Errorf("-func takes build flags, but no model and no %s; see winnow design -h", word)
 	}
@@ -83,8 +78,6 @@ func ReadFunction(ctx context.Context, dir, name string, words []string, st *sto
 	}
 	typed, err := tree.CheckTogether(ctx, args, []*source.Package{home}, false)
 	if err != nil {
-		return nil, err
-	} else if err := source.FirstError(typed); err != nil {
 		return nil, err
 	}
 	program := flow.Build(typed, flow.Options{})
@@ -104,18 +97,11 @@ func ReadFunction(ctx context.Context, dir, name string, words []string, st *sto
 
 func keyOf(f *types.Func) string {
 	if receiver := f.Signature().Recv(); receiver != nil {
-		if named, ok := types.Unalias(pointee(receiver.Type())).(*types.Named); ok {
+		if named, ok := types.Unalias(gotypes.Pointee(receiver.Type())).(*types.Named); ok {
 			return named.Obj().Name() + "." + f.Name()
 		}
 	}
 	return f.Name()
-}
-
-func pointee(t types.Type) types.Type {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		return pointer.Elem()
-	}
-	return t
 }
 
 // locate divides a name into a package and the rest. The longest prefix that names a package is taken for one.

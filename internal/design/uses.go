@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // uses are what a function, and those that it hands its inputs to, ask of each input.
@@ -72,7 +74,7 @@ func (u *uses) servesOther(at token.Pos, result int) bool {
 
 // inputsOf returns the fields of a struct that are used and that a test can set, or else the whole.
 func (u *uses) inputsOf(formal *types.Var) (inputs []Input) {
-	if fields, ok := pointee(formal.Type()).Underlying().(*types.Struct); ok {
+	if fields, ok := gotypes.Pointee(formal.Type()).Underlying().(*types.Struct); ok {
 		for field := range fields.Fields() {
 			if in := (Input{formal, field}); u.fields[in] && (field.Exported() || field.Pkg() == u.Pkg()) {
 				inputs = append(inputs, in)
@@ -144,11 +146,13 @@ func (s scope) visit(n ast.Node) bool {
 }
 
 func (s scope) compare(left ast.Expr, op token.Token, right ast.Expr) {
-	mirrored := map[token.Token]token.Token{token.EQL: token.EQL, token.NEQ: token.EQL, token.LSS: token.GTR, token.GTR: token.LSS, token.LEQ: token.GEQ, token.GEQ: token.LEQ}
+	if op == token.NEQ {
+		op = token.EQL // it divides the values alike
+	}
 	if op == token.REM {
 		s.note(left, op, s.info.Types[right].Value)
-	} else if other, compares := mirrored[op]; compares {
-		s.note(left, mirrored[other], s.info.Types[right].Value)
+	} else if other, compares := gotypes.Mirrored[op]; compares {
+		s.note(left, op, s.info.Types[right].Value)
 		s.note(right, other, s.info.Types[left].Value)
 		a, isInput := s.input(left)
 		switch b, isToo := s.input(right); {
@@ -172,7 +176,7 @@ func (s scope) note(e ast.Expr, op token.Token, value constant.Value) {
 	}
 	switch e := ast.Unparen(e).(type) {
 	case *ast.CallExpr:
-		if builtin, ok := typeutil.Callee(s.info, e).(*types.Builtin); ok && builtin.Name() == "len" {
+		if gotypes.Builtin(s.info, e) == "len" {
 			if in, ok := s.input(e.Args[0]); ok {
 				s.tests[in] = append(s.tests[in], test{op, value, true})
 			}
@@ -204,7 +208,7 @@ func (s scope) call(call *ast.CallExpr) {
 	}
 	inner, fresh := scope{s.uses, b.info, map[*types.Var]Input{}, false}, map[binding]bool{}
 	for i, argument := range arguments[:min(len(arguments), len(formals))] {
-		if in, ok := s.input(argument); ok && types.Identical(pointee(s.info.TypeOf(argument)), pointee(formals[i].Type())) {
+		if in, ok := s.input(argument); ok && types.Identical(gotypes.Pointee(s.info.TypeOf(argument)), gotypes.Pointee(formals[i].Type())) {
 			if inner.holds[formals[i]] = in; !s.followed[binding{formals[i], in}] {
 				fresh[binding{formals[i], in}] = true
 			}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 const maxLength = 1 << 16
@@ -73,13 +75,8 @@ func (u *uses) constantsOf(t types.Type) (names []string) {
 	if !ok || named.String() == "time.Duration" {
 		return nil
 	}
-	var constants []*types.Const
 	home := named.Obj().Pkg()
-	for _, name := range home.Scope().Names() {
-		if c, ok := home.Scope().Lookup(name).(*types.Const); ok && types.Identical(c.Type(), t) && (c.Exported() || home == u.Pkg()) {
-			constants = append(constants, c)
-		}
-	}
+	constants := slices.DeleteFunc(gotypes.Constants(named), func(c *types.Const) bool { return !c.Exported() && home != u.Pkg() })
 	slices.SortStableFunc(constants, func(a, b *types.Const) int { return int(a.Pos() - b.Pos()) })
 	for _, c := range constants {
 		names = append(names, strings.TrimPrefix(u.qualifier(home)+"."+c.Name(), "."))

@@ -6,6 +6,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // An exit is a statement that a break or a continue can leave.
@@ -213,7 +215,7 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label string) {
 	var turn func() (shape, item *value)
 	var over Slot
 	var table *place
-	switch u := core(pointee(t)).(type) {
+	switch u := gotypes.Core(gotypes.Pointee(t)).(type) {
 	case *types.Slice:
 		v, at, elements := l.span(s.X)
 		over = l.compute(v).Def
@@ -239,7 +241,7 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label string) {
 	default:
 		v := new(value)
 		if array, ok := u.(*types.Array); !ok || s.Value != nil || l.lastCall.IsValid() {
-			if l.reachInto(l.use(v, s.X), t); ok && isPointer(t) {
+			if l.reachInto(l.use(v, s.X), t); ok && gotypes.Is[*types.Pointer](t) {
 				v.reads = append(v.reads, l.leaves(array)...)
 			}
 		}
@@ -247,7 +249,7 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label string) {
 		turn = func() (shape, item *value) { return new(value), new(value) }
 	}
 	var shape *value
-	if is[*types.Slice](t) {
+	if gotypes.Is[*types.Slice](t) {
 		shape = new(value)
 	} else {
 		shape, _ = turn()
@@ -260,14 +262,14 @@ func (l *lowering) rangeStatement(s *ast.RangeStmt, label string) {
 	shape, item := turn()
 	shape.uses = append(shape.uses, over)
 	branch := l.node(Branch, shape)
-	item.uses, branch.Unsteady = append(item.uses, branch.Def), is[*types.Map](t) || is[*types.Chan](t)
-	if is[*types.Chan](t) {
+	item.uses, branch.Unsteady = append(item.uses, branch.Def), gotypes.Is[*types.Map](t) || gotypes.Is[*types.Chan](t)
+	if gotypes.Is[*types.Chan](t) {
 		table.drain(l, from(branch.Def))
 	}
 	l.received(s.Body.Lbrace+1, []ast.Expr{s.Key, s.Value}, from(branch.Def), item)
 
 	loop := l.push(label, true)
-	loop.iterates = is[*types.Signature](t)
+	loop.iterates = gotypes.Is[*types.Signature](t)
 	if l.list(s.Body.List); loop.iterates {
 		branch.Writes = []Class{World} // the iterator is told whether to go on
 	}

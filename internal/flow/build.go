@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -228,10 +229,10 @@ func (b *builder) noteUse(info *types.Info, name *ast.Ident, stack []ast.Node) {
 // takesAddress reports whether a method is given a pointer into a value that is not one.
 func takesAddress(s *types.Selection) bool {
 	receiver := s.Obj().(*types.Func).Signature().Recv()
-	if receiver == nil || isPointer(s.Recv()) {
+	if receiver == nil || gotypes.Is[*types.Pointer](s.Recv()) {
 		return false
 	}
-	return isPointer(receiver.Type()) && !slices.ContainsFunc(embeddedIn(s), func(f *types.Var) bool { return isPointer(f.Type()) })
+	return gotypes.Is[*types.Pointer](receiver.Type()) && !slices.ContainsFunc(embeddedIn(s), func(f *types.Var) bool { return gotypes.Is[*types.Pointer](f.Type()) })
 }
 
 func (b *builder) lowerPackage(p *source.Typed) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // implementers goes by the names of methods alone, which also suits generic types.
@@ -79,7 +81,7 @@ func (b *builder) keysOf(s *types.Signature, listed bool) []string {
 }
 
 func (b *builder) addValue(t types.Type, f *Func) {
-	if s, ok := core(t).(*types.Signature); ok {
+	if s, ok := gotypes.Core(t).(*types.Signature); ok {
 		for _, key := range b.keysOf(s, true) {
 			b.values[key] = append(b.values[key], f)
 		}
@@ -106,7 +108,7 @@ func (b *builder) noteValue(object types.Object, t types.Type) {
 
 // noteForeign notes that a library provides values of a type, and so any functions that are among them or are passed to them.
 func (b *builder) noteForeign(t types.Type) {
-	switch u := core(t).(type) {
+	switch u := gotypes.Core(t).(type) {
 	case *types.Tuple:
 		for v := range u.Variables() {
 			b.noteForeign(v.Type())
@@ -153,7 +155,7 @@ func (b *builder) resolve() {
 		if c.static != nil && c.Summary != nil {
 			b.noteForeign(c.signature.Results())
 			for _, o := range c.operands {
-				if s, ok := core(o.Type).(*types.Signature); ok {
+				if s, ok := gotypes.Core(o.Type).(*types.Signature); ok {
 					b.noteForeign(s.Params())
 				}
 			}

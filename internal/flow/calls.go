@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/rewrite"
 	"github.com/winnow/winnow/internal/source"
 )
@@ -27,7 +28,7 @@ func (l *lowering) calledObject(e ast.Expr) types.Object {
 	case *ast.SelectorExpr:
 		return l.info.Uses[e.Sel]
 	case *ast.IndexExpr:
-		if is[*types.Signature](l.info.TypeOf(e.X)) {
+		if gotypes.Is[*types.Signature](l.info.TypeOf(e.X)) {
 			return l.calledObject(e.X)
 		}
 	case *ast.IndexListExpr:
@@ -36,16 +37,9 @@ func (l *lowering) calledObject(e ast.Expr) types.Object {
 	return nil
 }
 
-func (l *lowering) builtin(call *ast.CallExpr) string {
-	if b, ok := l.calledObject(call.Fun).(*types.Builtin); ok {
-		return b.Name()
-	}
-	return ""
-}
-
 // isCall tells a call from a conversion, a builtin or a constant.
 func (l *lowering) isCall(call *ast.CallExpr) bool {
-	return !l.info.Types[call.Fun].IsType() && l.builtin(call) == ""
+	return !l.info.Types[call.Fun].IsType() && gotypes.Builtin(l.info, call) == ""
 }
 
 // call lowers anything that looks like a call, and returns its results.
@@ -53,9 +47,9 @@ func (l *lowering) call(e *ast.CallExpr) []*value {
 	switch {
 	case l.info.Types[e.Fun].IsType():
 		return []*value{l.conversion(e)}
-	case l.builtin(e) != "":
+	case gotypes.Builtin(l.info, e) != "":
 		return []*value{l.callBuiltin(e)}
-	case !is[*types.Signature](l.info.TypeOf(e.Fun)):
+	case !gotypes.Is[*types.Signature](l.info.TypeOf(e.Fun)):
 		return []*value{l.opaque(e)}
 	}
 	// A callee without source leaves no sign of having returned. It matters if another call follows.
@@ -77,7 +71,7 @@ func (l *lowering) call(e *ast.CallExpr) []*value {
 
 // postponed lowers the call of a go or a defer, with a step between its operands and itself.
 func (l *lowering) postponed(e *ast.CallExpr, between func([]Slot)) *Call {
-	if l.builtin(e) == "" && is[*types.Signature](l.info.TypeOf(e.Fun)) {
+	if gotypes.Builtin(l.info, e) == "" && gotypes.Is[*types.Signature](l.info.TypeOf(e.Fun)) {
 		c := l.prepare(e)
 		between(c.Args)
 		l.invoke(c)
@@ -95,7 +89,7 @@ func (l *lowering) postponed(e *ast.CallExpr, between func([]Slot)) *Call {
 }
 
 func (l *lowering) prepare(e *ast.CallExpr) *Call {
-	c := &Call{syntax: e, signature: core(l.info.TypeOf(e.Fun)).(*types.Signature)}
+	c := &Call{syntax: e, signature: gotypes.Core(l.info.TypeOf(e.Fun)).(*types.Signature)}
 	first, receiver := new(value), operand{}
 	selector, _ := ast.Unparen(e.Fun).(*ast.SelectorExpr)
 	fn, _ := l.calledObject(e.Fun).(*types.Func)
@@ -129,7 +123,7 @@ func (l *lowering) prepare(e *ast.CallExpr) *Call {
 	typeOf := func(i int) types.Type {
 		if i < fixed {
 			return params.At(i).Type()
-		} else if s, ok := core(params.At(params.Len() - 1).Type()).(*types.Slice); ok {
+		} else if s, ok := gotypes.Core(params.At(params.Len() - 1).Type()).(*types.Slice); ok {
 			return s.Elem()
 		}
 		return nil
@@ -185,9 +179,9 @@ func (l *lowering) receiver(e *ast.SelectorExpr, s *types.Selection) (*value, ty
 		switch {
 		case takesAddress(s):
 			return l.pointTo(l.locate(e.X)), types.NewPointer(have)
-		case isPointer(have) && !isPointer(want) && !types.IsInterface(want):
+		case gotypes.Is[*types.Pointer](have) && !gotypes.Is[*types.Pointer](want) && !types.IsInterface(want):
 			l.insert(e.X.Pos(), " "+reporters[Pointed]+"(")
-			p := &place{path: l.operand(e.X, nil), own: l.targets(pointee(have)), typ: pointee(have)}
+			p := &place{path: l.operand(e.X, nil), own: l.targets(gotypes.Pointee(have)), typ: gotypes.Pointee(have)}
 			at := l.address()
 			l.insert(e.X.End(), strings.TrimPrefix(l.report(at, Pointed, " "), reporters[Pointed]+"( "))
 			p.at, p.path.risky = at.Def, true
@@ -204,12 +198,12 @@ func (l *lowering) receiver(e *ast.SelectorExpr, s *types.Selection) (*value, ty
 		l.use(p.path, e.X).risky = true
 	}
 	l.descend(p, have, s.Index()[:len(embedded)])
-	if p.typ = embedded[len(embedded)-1].Type(); isPointer(want) && !isPointer(p.typ) {
+	if p.typ = embedded[len(embedded)-1].Type(); gotypes.Is[*types.Pointer](want) && !gotypes.Is[*types.Pointer](p.typ) {
 		return l.pointTo(p), types.NewPointer(p.typ)
 	}
 	p.path.reads = slices.Concat(p.path.reads, p.own, p.around, nonzero(p.initial), l.leaves(p.typ))
-	if !isPointer(want) && isPointer(p.typ) {
-		p.path.reads = slices.Concat(p.path.reads, l.targets(pointee(p.typ)), l.leaves(pointee(p.typ)))
+	if !gotypes.Is[*types.Pointer](want) && gotypes.Is[*types.Pointer](p.typ) {
+		p.path.reads = slices.Concat(p.path.reads, l.targets(gotypes.Pointee(p.typ)), l.leaves(gotypes.Pointee(p.typ)))
 	}
 	return p.path, p.typ
 }
@@ -232,7 +226,7 @@ func (l *lowering) invoke(c *Call) (results []*value) {
 	} else if c.Callees == nil {
 		c.Summary = l.node(Summary, from(append(slices.Clone(c.Args), c.Invoke.Def)...))
 		c.Summary.Call, c.Summary.Def, done = c, l.temp(), append(done, Slot(l.fn.Slots))
-		if slices.ContainsFunc(c.operands, func(o operand) bool { return is[*types.Signature](o.Type) }) && c.static != nil {
+		if slices.ContainsFunc(c.operands, func(o operand) bool { return gotypes.Is[*types.Signature](o.Type) }) && c.static != nil {
 			l.spawns()
 		}
 	}
@@ -249,28 +243,28 @@ func (l *lowering) conversion(e *ast.CallExpr) *value {
 	to, arg := l.info.TypeOf(e), e.Args[0]
 	t := l.info.TypeOf(arg)
 	switch {
-	case is[*types.Slice](t) && !is[*types.Slice](to) && !isInterface(to) && !isPointer(to):
+	case gotypes.Is[*types.Slice](t) && !gotypes.Is[*types.Slice](to) && !gotypes.Is[*types.Interface](to) && !gotypes.Is[*types.Pointer](to):
 		v, at, elements := l.span(arg)
 		v.add((&place{path: new(value), at: at, own: elements, typ: types.Typ[types.Int]}).load(l))
 		v.implied = append(v.implied, l.leaves(to)...)
 		return v
-	case core(t) == types.Typ[types.UnsafePointer] && isPointer(to):
+	case gotypes.Core(t) == types.Typ[types.UnsafePointer] && gotypes.Is[*types.Pointer](to):
 		v := l.operand(arg, nil)
-		l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(pointee(to)), l.leaves(pointee(to)))...)
+		l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(gotypes.Pointee(to)), l.leaves(gotypes.Pointee(to)))...)
 		n := l.compute(v)
 		l.note(n, "unsafe: all the types that pointers are converted from and to are taken to overlap")
 		return from(n.Def)
-	case core(to) == types.Typ[types.UnsafePointer]:
+	case gotypes.Core(to) == types.Typ[types.UnsafePointer]:
 		// Nothing may come between a number and its conversion to a pointer.
 		var v *value
-		if isPointer(t) {
-			l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(pointee(t)), l.leaves(pointee(t)))...)
+		if gotypes.Is[*types.Pointer](t) {
+			l.unite(slices.Concat([]Class{l.class("unsafe")}, l.targets(gotypes.Pointee(t)), l.leaves(gotypes.Pointee(t)))...)
 		}
 		if v = new(value); l.lastCall < e.Pos() || l.lastCall > e.End() && l.isRepeatable(arg) {
 			l.silently(func() { v = l.operand(arg, nil) })
 			return v
 		}
-	case is[*types.Signature](t) && is[*types.Signature](to):
+	case gotypes.Is[*types.Signature](t) && gotypes.Is[*types.Signature](to):
 		if named, ok := types.Unalias(to).(*types.Named); ok && !l.own[named.Obj().Pkg()] {
 			l.handed = append(l.handed, l.operandOf(arg))
 		}
@@ -284,13 +278,13 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 	if len(args) > 0 {
 		first = l.info.TypeOf(args[0])
 	}
-	if is[*types.Tuple](first) {
+	if gotypes.Is[*types.Tuple](first) {
 		return l.opaque(e)
 	}
-	switch name := l.builtin(e); {
+	switch name := gotypes.Builtin(l.info, e); {
 	case name == "recover":
 		l.fn.recovers, v.reads = true, []Class{Panics}
-	case name == "append" && is[*types.Slice](first):
+	case name == "append" && gotypes.Is[*types.Slice](first):
 		return l.appending(e)
 	case name == "copy":
 		to, at, elements := l.span(args[0])
@@ -300,18 +294,18 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 		move := l.node(Move, v)
 		move.At, move.From, move.Access, move.Def, move.Weak = at, from, elements, l.temp(), true
 		move.Where = move.Def
-	case name == "delete" && is[*types.Map](first):
+	case name == "delete" && gotypes.Is[*types.Map](first):
 		l.keyed(l.refer(args[0]), args[0], args[1]).store(l, v)
 		if l.constantOf(args[1]) != nil {
 			l.detailIndex(args[1])
 		}
-	case name == "clear" && is[*types.Slice](first):
+	case name == "clear" && gotypes.Is[*types.Slice](first):
 		p := new(place)
 		p.path, p.at, p.own = l.span(args[0])
 		p.store(l, v)
-	case (name == "clear" || name == "close") && (is[*types.Map](first) || is[*types.Chan](first)):
+	case (name == "clear" || name == "close") && (gotypes.Is[*types.Map](first) || gotypes.Is[*types.Chan](first)):
 		l.refer(args[0]).store(l, v)
-	case name == "len" && (is[*types.Map](first) || is[*types.Chan](first)):
+	case name == "len" && (gotypes.Is[*types.Map](first) || gotypes.Is[*types.Chan](first)):
 		return l.refer(args[0]).load(l)
 	case name == "new" && !l.info.Types[args[0]].IsType():
 		l.use(v, args[0])
@@ -339,7 +333,7 @@ func (l *lowering) callBuiltin(e *ast.CallExpr) *value {
 
 // appending lowers append, whose result depends on the elements only when they are read.
 func (l *lowering) appending(e *ast.CallExpr) *value {
-	element := core(l.info.TypeOf(e)).(*types.Slice).Elem()
+	element := gotypes.Core(l.info.TypeOf(e)).(*types.Slice).Elem()
 	end := l.wrap(e, Spanned)
 	v, old, elements := l.span(e.Args[0])
 	elements = append(elements, l.elements(element)...)

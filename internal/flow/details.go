@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -124,7 +125,7 @@ func (l *lowering) newLevels(e *ast.CompositeLit) (levels int) {
 			levels = inner
 		}
 	}
-	if t := l.info.TypeOf(e); isPointer(t) || is[*types.Map](t) {
+	if t := l.info.TypeOf(e); gotypes.Is[*types.Pointer](t) || gotypes.Is[*types.Map](t) {
 		levels++
 	}
 	return levels

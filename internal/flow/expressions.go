@@ -7,6 +7,8 @@ import (
 	"go/types"
 	"hash/crc32"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // operand lowers an expression whose value goes somewhere of a type. Between structs it is copied part by part.
@@ -22,7 +24,7 @@ func (l *lowering) convert(v *value, t, to types.Type) *value {
 	if v.copy == 0 {
 		v.implied = append(v.implied, l.leaves(t)...)
 	}
-	if box, ok := core(to).(*types.Interface); ok && t != nil && box.Empty() && !is[*types.Basic](t) {
+	if box, ok := gotypes.Core(to).(*types.Interface); ok && t != nil && box.Empty() && !gotypes.Is[*types.Basic](t) {
 		l.boxed = append(l.boxed, t)
 	}
 	return v
@@ -105,7 +107,7 @@ func (l *lowering) evaluateBare(e ast.Expr) *value {
 		return v
 	case tv.IsType() || tv.IsNil():
 		return v
-	case core(tv.Type) == types.Typ[types.Invalid]:
+	case gotypes.Core(tv.Type) == types.Typ[types.Invalid]:
 		return l.opaque(e)
 	case l.isInMemory(e):
 		return l.load(e)
@@ -133,9 +135,9 @@ func (l *lowering) evaluateBare(e ast.Expr) *value {
 		l.noteValue(l.info.Uses[e.Sel], tv.Type)
 	case *ast.IndexExpr:
 		switch t := l.info.TypeOf(e.X); {
-		case is[*types.Map](t):
+		case gotypes.Is[*types.Map](t):
 			return l.entry(e).load(l)
-		case is[*types.Signature](t):
+		case gotypes.Is[*types.Signature](t):
 			l.noteValue(l.calledObject(e), tv.Type)
 		default:
 			l.reachInto(v, t)
@@ -144,7 +146,7 @@ func (l *lowering) evaluateBare(e ast.Expr) *value {
 	case *ast.IndexListExpr:
 		l.noteValue(l.calledObject(e), tv.Type)
 	case *ast.SliceExpr:
-		if is[*types.Array](l.info.TypeOf(e.X)) {
+		if gotypes.Is[*types.Array](l.info.TypeOf(e.X)) {
 			v = l.addressOf(e.X)
 		} else {
 			l.use(v, e.X)
@@ -223,7 +225,7 @@ func (l *lowering) opaque(e ast.Expr) *value {
 
 // reachInto allows for an operation on a value of a type parameter, which may be a slice or a map.
 func (l *lowering) reachInto(v *value, t types.Type) {
-	if is[*types.TypeParam](t) {
+	if gotypes.Is[*types.TypeParam](t) {
 		var r reach
 		l.follow(&r, t)
 		v.reads = append(v.reads, r.mutable...)
@@ -305,7 +307,7 @@ func (l *lowering) locate(e ast.Expr) *place {
 func (l *lowering) locateVariable(p *place, v *types.Var) {
 	if p.own = l.classesOf(v); !l.own[v.Pkg()] {
 		p.own = append(p.own, World)
-		if l.noteForeign(p.typ); isPointer(p.typ) {
+		if l.noteForeign(p.typ); gotypes.Is[*types.Pointer](p.typ) {
 			l.detailName(UsesObject, v.Name(), nil)
 		}
 	} else if isGlobal(v) {
@@ -316,11 +318,11 @@ func (l *lowering) locateVariable(p *place, v *types.Var) {
 // descend goes down some fields. The embedded pointers on the way are read where no trace sees it.
 func (l *lowering) descend(p *place, t types.Type, path []int) {
 	for depth, i := range path {
-		s, ok := core(pointee(t)).(*types.Struct)
+		s, ok := gotypes.Core(gotypes.Pointee(t)).(*types.Struct)
 		if !ok {
 			return
 		}
-		if depth > 0 && isPointer(t) {
+		if depth > 0 && gotypes.Is[*types.Pointer](t) {
 			p.path.reads, p.path.risky = slices.Concat(p.path.reads, p.own, p.around), true
 			p.path.reads, p.around, p.initial = append(p.path.reads, nonzero(p.initial)...), nil, 0
 		}
@@ -411,9 +413,9 @@ func (p *place) drain(l *lowering, why *value) {
 func (l *lowering) entry(e *ast.IndexExpr) *place { return l.keyed(l.refer(e.X), e.X, e.Index) }
 
 func (l *lowering) keyed(p *place, m, key ast.Expr) *place {
-	keys := core(l.info.TypeOf(m)).(*types.Map).Key()
+	keys := gotypes.Core(l.info.TypeOf(m)).(*types.Map).Key()
 	// Keys of different types can look alike.
-	p.weak = isInterface(keys)
+	p.weak = gotypes.Is[*types.Interface](keys)
 	switch value := l.info.Types[key].Value; {
 	case value != nil:
 		l.use(p.path, key)
@@ -448,7 +450,7 @@ func constantKey(v constant.Value) uint64 {
 
 // span lowers a slice, and has a trace show where its elements are.
 func (l *lowering) span(e ast.Expr) (v *value, at Slot, elements []Class) {
-	s, ok := core(l.info.TypeOf(e)).(*types.Slice)
+	s, ok := gotypes.Core(l.info.TypeOf(e)).(*types.Slice)
 	if !ok || !l.canWrap(e) {
 		v = l.operand(e, nil)
 		l.reachInto(v, l.info.TypeOf(e))
@@ -466,18 +468,18 @@ const maxParts = 256
 func (l *lowering) composite(e *ast.CompositeLit, pointer bool) *value {
 	t := l.info.TypeOf(e)
 	elided := e.Type == nil
-	if isPointer(t) {
-		t, pointer = pointee(t), true
+	if gotypes.Is[*types.Pointer](t) {
+		t, pointer = gotypes.Pointee(t), true
 	}
 	offsets := l.layout(e, t)
 	// An inner literal without its type cannot be passed to a function.
-	inMemory := pointer || is[*types.Slice](t)
+	inMemory := pointer || gotypes.Is[*types.Slice](t)
 	if offsets == nil || inMemory && elided || pointer && !isAggregate(t) {
 		v := new(value)
 		for i, element := range e.Elts {
 			key, element, to := l.element(t, i, element)
-			if is[*types.Map](t) {
-				v.add(l.convert(l.operand(key, core(t).(*types.Map).Key()), nil, nil))
+			if gotypes.Is[*types.Map](t) {
+				v.add(l.convert(l.operand(key, gotypes.Core(t).(*types.Map).Key()), nil, nil))
 			}
 			v.add(l.convert(l.operand(element, to), l.info.TypeOf(element), nil))
 		}
@@ -495,7 +497,7 @@ func (l *lowering) composite(e *ast.CompositeLit, pointer bool) *value {
 		_, element, to := l.element(t, i, element)
 		part := l.node(Part, l.operand(element, to))
 		part.At, part.Offset, part.Size = whole.Def, offsets[i].offset, l.fn.Package.Sizes.Sizeof(to)
-		if s, ok := core(t).(*types.Struct); ok {
+		if s, ok := gotypes.Core(t).(*types.Struct); ok {
 			part.Access = append(l.wholes(to), l.field(s, offsets[i].index))
 			if !l.own[s.Field(offsets[i].index).Pkg()] {
 				part.Writes = []Class{World}
@@ -517,7 +519,7 @@ func (l *lowering) element(t types.Type, i int, e ast.Expr) (key, element ast.Ex
 	if pair, ok := e.(*ast.KeyValueExpr); ok {
 		key, e = pair.Key, pair.Value
 	}
-	switch u := core(t).(type) {
+	switch u := gotypes.Core(t).(type) {
 	case *types.Struct:
 		if name, ok := key.(*ast.Ident); ok {
 			i = fieldIndex(u, name.Name)
@@ -550,7 +552,7 @@ func (l *lowering) layout(e *ast.CompositeLit, t types.Type) []position {
 	sizes, positions := l.fn.Package.Sizes, make([]position, len(e.Elts))
 	var offsets []int64
 	var stride int64
-	switch u := core(t).(type) {
+	switch u := gotypes.Core(t).(type) {
 	case *types.Struct:
 		if !hasSize(u) {
 			return nil
@@ -570,7 +572,7 @@ func (l *lowering) layout(e *ast.CompositeLit, t types.Type) []position {
 		index++
 		if pair, ok := element.(*ast.KeyValueExpr); ok && offsets != nil {
 			name, _ := pair.Key.(*ast.Ident)
-			index = fieldIndex(core(t).(*types.Struct), name.String())
+			index = fieldIndex(gotypes.Core(t).(*types.Struct), name.String())
 		} else if ok && l.info.Types[pair.Key].Value != nil {
 			at, _ := constant.Int64Val(constant.ToInt(l.info.Types[pair.Key].Value))
 			index = int(at)

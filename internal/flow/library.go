@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -79,14 +80,12 @@ func (b *builder) follow(r *reach, t types.Type) {
 	case *types.Interface:
 		if r.boxed = r.boxed || u.Empty(); !u.Empty() {
 			r.hooks = append(r.hooks, b.implementers(u)...)
-			if t != errorType && (named == nil || named.Obj().Pkg() != nil && !slices.Contains(selfContained, named.Obj().Pkg().Path())) {
+			if t != gotypes.Error && (named == nil || named.Obj().Pkg() != nil && !slices.Contains(selfContained, named.Obj().Pkg().Path())) {
 				r.mutable = append(r.mutable, World) // it may hold a library's object
 			}
 		}
 	}
 }
-
-var errorType = types.Universe.Lookup("error").Type()
 
 // noteHooks collects the names of the methods that a library can call through its interfaces, and those that its own types have.
 func (b *builder) noteHooks(p *types.Package) {
@@ -120,7 +119,7 @@ func (b *builder) callbacks(r *reach, operands []operand, reflective bool) (foun
 			for _, t := range b.boxed {
 				b.follow(&b.boxes, t)
 			}
-			b.follow(&b.boxes, errorType)
+			b.follow(&b.boxes, gotypes.Error)
 		}
 		hooks = slices.Concat(hooks, b.boxes.hooks)
 	}
@@ -137,7 +136,7 @@ func (b *builder) callbacks(r *reach, operands []operand, reflective bool) (foun
 	}
 	signatures := []*types.Signature(nil)
 	for _, o := range operands {
-		if s, ok := core(o.Type).(*types.Signature); o.function != nil {
+		if s, ok := gotypes.Core(o.Type).(*types.Signature); o.function != nil {
 			found = append(found, o.function)
 		} else if ok {
 			signatures = append(signatures, s)
@@ -158,9 +157,9 @@ func (b *builder) callbacks(r *reach, operands []operand, reflective bool) (foun
 
 // functionFields returns those that the program can set in an object of a library that keeps no state, as New in a sync.Pool.
 func functionFields(t types.Type) (signatures []*types.Signature) {
-	if s, ok := core(pointee(t)).(*types.Struct); ok {
+	if s, ok := gotypes.Core(gotypes.Pointee(t)).(*types.Struct); ok {
 		for f := range s.Fields() {
-			if signature, ok := core(f.Type()).(*types.Signature); ok && f.Exported() && source.IsPure(f.Pkg().Path()) {
+			if signature, ok := gotypes.Core(f.Type()).(*types.Signature); ok && f.Exported() && source.IsPure(f.Pkg().Path()) {
 				signatures = append(signatures, signature)
 			}
 		}
@@ -225,14 +224,14 @@ func (b *builder) changes(c *Call, operand int) bool {
 }
 
 func isWriter(t types.Type) bool {
-	i, ok := core(t).(*types.Interface)
+	i, ok := gotypes.Core(t).(*types.Interface)
 	return ok && slices.ContainsFunc(slices.Collect(i.Methods()), func(m *types.Func) bool { return m.Name() == "Write" })
 }
 
 // summarise says what a call does if its callee has no source: unless more is known, it reads and changes all that it can reach.
 func (b *builder) summarise(c *Call) {
 	n, fn := c.Summary, c.callee()
-	if fn.path == "sync" && c.operands[0].Type != nil && source.Matches("sync.Mutex sync.RWMutex sync.Cond sync.Locker", pointee(c.operands[0].Type).String()) {
+	if fn.path == "sync" && c.operands[0].Type != nil && source.Matches("sync.Mutex sync.RWMutex sync.Cond sync.Locker", gotypes.Pointee(c.operands[0].Type).String()) {
 		n.Unsteady = fn.is("Try*")
 		return // they only say when
 	}
@@ -250,12 +249,12 @@ func (b *builder) summarise(c *Call) {
 			}
 		}
 		// What is handed to a library as a stream may be written to by any later call. So may a flag's variable.
-		if isPointer(o.Type) && i > 0 && !fn.isIn("fmt io") && (strings.HasSuffix(fn.name, "Var") || strings.HasSuffix(fn.name, "VarP") || o.String() == "*strings.Builder") {
+		if gotypes.Is[*types.Pointer](o.Type) && i > 0 && !fn.isIn("fmt io") && (strings.HasSuffix(fn.name, "Var") || strings.HasSuffix(fn.name, "VarP") || o.String() == "*strings.Builder") {
 			b.unite(append(r.mutable, World)...)
 		}
 	}
 	for result := range c.signature.Results().Variables() {
-		if is[*types.Chan](result.Type()) {
+		if gotypes.Is[*types.Chan](result.Type()) {
 			n.Writes = append(n.Writes, b.entries(result.Type())...)
 		}
 	}
@@ -293,9 +292,8 @@ func (b *builder) summarise(c *Call) {
 
 // isText reports whether a type is a string or a list of them.
 func isText(t types.Type) bool {
-	if list, ok := core(t).(*types.Slice); ok {
+	if list, ok := gotypes.Core(t).(*types.Slice); ok {
 		t = list.Elem()
 	}
-	basic, ok := core(t).(*types.Basic)
-	return ok && basic.Info()&types.IsString != 0
+	return gotypes.IsBasic(gotypes.Core(t), types.IsString)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -226,9 +227,9 @@ func (l *lowering) finish() {
 
 // valueEvent returns the event that shows a value of a type, if values are wanted.
 func (l *lowering) valueEvent(t types.Type) Event {
-	basic, isBasic := core(t).(*types.Basic)
+	basic, isBasic := gotypes.Core(t).(*types.Basic)
 	switch {
-	case !l.Values || isBasic && (basic.Kind() == types.Invalid || basic.Kind() == types.UntypedNil) || is[*types.Tuple](t) || is[*types.Signature](t):
+	case !l.Values || isBasic && (basic.Kind() == types.Invalid || basic.Kind() == types.UntypedNil) || gotypes.Is[*types.Tuple](t) || gotypes.Is[*types.Signature](t):
 		return Silent
 	case isBasic && basic.Info()&types.IsInteger != 0 && basic.Kind() != types.Uintptr:
 		return Counted
@@ -241,7 +242,7 @@ func (l *lowering) valueEvent(t types.Type) Event {
 // canWrap reports whether passing an expression through a generic function leaves its type and its time of evaluation alone.
 func (l *lowering) canWrap(e ast.Expr) bool {
 	tv := l.info.Types[e]
-	if tv.Type == nil || tv.IsNil() || core(tv.Type) == types.Typ[types.Invalid] || is[*types.Tuple](tv.Type) {
+	if tv.Type == nil || tv.IsNil() || gotypes.Core(tv.Type) == types.Typ[types.Invalid] || gotypes.Is[*types.Tuple](tv.Type) {
 		return false
 	}
 	switch e := ast.Unparen(e).(type) {
@@ -255,7 +256,7 @@ func (l *lowering) canWrap(e ast.Expr) bool {
 	case *ast.UnaryExpr:
 		return e.Op == token.AND || e.Op == token.ARROW || l.canWrap(e.X)
 	case *ast.Ident, *ast.SelectorExpr, *ast.IndexExpr, *ast.IndexListExpr:
-		if is[*types.Signature](tv.Type) {
+		if gotypes.Is[*types.Signature](tv.Type) {
 			return false // it may be generic
 		}
 	}
@@ -275,18 +276,13 @@ func (l *lowering) observed(op Op, e ast.Expr, to types.Type, also *value) *Node
 		v.add(also)
 	}
 	n := l.node(op, v)
-	n.Def, n.Temporary, n.Constant, n.Unsigned = l.temp(), true, known, isUnsigned(l.info.TypeOf(e))
+	n.Def, n.Temporary, n.Constant, n.Unsigned = l.temp(), true, known, gotypes.IsBasic(gotypes.Core(l.info.TypeOf(e)), types.IsUnsigned)
 	return end(n)
 }
 
 // isAbridged reports whether a traced program may word a string otherwise than by quoting it. Such a constant
 // must go through the program, or it would differ from a variable that holds the same.
 func isAbridged(quoted []byte) bool { return len(quoted) > 60 || bytes.Contains(quoted, []byte("0x")) }
-
-func isUnsigned(t types.Type) bool {
-	basic, ok := core(t).(*types.Basic)
-	return ok && basic.Info()&types.IsUnsigned != 0
-}
 
 func (l *lowering) constantOf(e ast.Expr) *Constant {
 	tv := l.info.Types[e]
@@ -355,7 +351,7 @@ func (l *lowering) enter(receiver *ast.FieldList, header *ast.FuncType, body *as
 			l.markDefinition(v.Name(), v.Pos(), n)
 		}
 	}
-	if receiver != nil && signature.Recv() != nil && !isPointer(signature.Recv().Type()) {
+	if receiver != nil && signature.Recv() != nil && !gotypes.Is[*types.Pointer](signature.Recv().Type()) {
 		l.fn.Receiver = append(l.targets(signature.Recv().Type()), l.leaves(signature.Recv().Type())...)
 	}
 	for v := range signature.Results().Variables() {

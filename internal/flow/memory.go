@@ -5,6 +5,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // The classes that stand for no field or type. Zero is none.
@@ -92,7 +94,7 @@ func (m *memory) noteArgument(p *types.TypeParam, t types.Type) {
 // noteReceiver ties a method's own type parameters to its type's.
 func (m *memory) noteReceiver(s *types.Signature) {
 	for i := range s.RecvTypeParams().Len() {
-		if named, ok := types.Unalias(pointee(s.Recv().Type())).(*types.Named); ok {
+		if named, ok := types.Unalias(gotypes.Pointee(s.Recv().Type())).(*types.Named); ok {
 			m.noteArgument(s.RecvTypeParams().At(i), named.Origin().TypeParams().At(i))
 		}
 	}
@@ -113,51 +115,8 @@ func (m *memory) concrete(t types.Type) []types.Type {
 	return all
 }
 
-// core returns the underlying type, or the one that all of a parameter's types share.
-func core(t types.Type) types.Type {
-	if t == nil {
-		return types.Typ[types.Invalid]
-	}
-	if _, ok := types.Unalias(t).(*types.TypeParam); !ok {
-		return t.Underlying()
-	}
-	var find func(types.Type) types.Type
-	find = func(t types.Type) types.Type {
-		switch u := t.Underlying().(type) {
-		case *types.Interface:
-			for embedded := range u.EmbeddedTypes() {
-				if found := find(embedded); found != nil {
-					return found
-				}
-			}
-			return nil
-		case *types.Union:
-			if u.Len() > 1 {
-				return nil
-			}
-			return find(u.Term(0).Type())
-		}
-		return t.Underlying()
-	}
-	if found := find(t); found != nil {
-		return found
-	}
-	return t
-}
-
-func is[T types.Type](t types.Type) bool { _, ok := core(t).(T); return ok }
-
-func isPointer(t types.Type) bool { return is[*types.Pointer](t) }
-
-func isAggregate(t types.Type) bool { return is[*types.Struct](t) || is[*types.Array](t) }
-
-func isInterface(t types.Type) bool { return is[*types.Interface](t) }
-
-func pointee(t types.Type) types.Type {
-	if p, ok := core(t).(*types.Pointer); ok {
-		return p.Elem()
-	}
-	return t
+func isAggregate(t types.Type) bool {
+	return gotypes.Is[*types.Struct](t) || gotypes.Is[*types.Array](t)
 }
 
 // shape names a struct by its fields, so that types which convert to each other share classes.
@@ -219,7 +178,7 @@ func (m *memory) targets(t types.Type) []Class { return m.cells("target ", t) }
 // entries returns the classes of what a map or a channel holds.
 func (m *memory) entries(t types.Type) (classes []Class) {
 	way, held := "channel of ", types.Type(types.Typ[types.Invalid])
-	switch u := core(t).(type) {
+	switch u := gotypes.Core(t).(type) {
 	case *types.Map:
 		way, held = "map of ", u.Elem()
 	case *types.Chan:
@@ -271,7 +230,7 @@ func (m *memory) parts(t types.Type, fields bool, depth int) (classes []Class) {
 func embeddedIn(s *types.Selection) (fields []*types.Var) {
 	t := s.Recv()
 	for _, i := range s.Index()[:len(s.Index())-1] {
-		if holder, ok := core(pointee(t)).(*types.Struct); ok {
+		if holder, ok := gotypes.Core(gotypes.Pointee(t)).(*types.Struct); ok {
 			fields, t = append(fields, holder.Field(i)), holder.Field(i).Type()
 		}
 	}

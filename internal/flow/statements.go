@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 func (l *lowering) list(statements []ast.Stmt) {
@@ -58,7 +60,7 @@ func (l *lowering) simple(s ast.Stmt, before, after token.Pos) {
 	case *ast.ExprStmt:
 		call, isCall := ast.Unparen(s.X).(*ast.CallExpr)
 		switch {
-		case isCall && l.builtin(call) == "panic":
+		case isCall && gotypes.Builtin(l.info, call) == "panic":
 			l.stmt.Kind = Jump
 			l.observed(Branch, call.Args[0], nil, &value{risky: true})
 			l.returns, l.open, l.fallen = append(l.returns, l.open...), nil, l.open
@@ -95,7 +97,7 @@ func (l *lowering) reportAfter(pos token.Pos, reports []string) {
 // send returns the channel.
 func (l *lowering) send(s *ast.SendStmt) *place {
 	p, to := l.channel(s.Chan), types.Type(nil)
-	if c, ok := core(l.info.TypeOf(s.Chan)).(*types.Chan); ok {
+	if c, ok := gotypes.Core(l.info.TypeOf(s.Chan)).(*types.Chan); ok {
 		to = c.Elem()
 	}
 	// The receiver may go on before this statement is seen to end, so the store must come with an event.
@@ -122,7 +124,7 @@ func (l *lowering) destination(e ast.Expr, late bool) destination {
 	case name != nil && name.Name == "_":
 		d.variable = nil
 	case d.variable != nil || name != nil:
-	case isIndex && is[*types.Map](l.info.TypeOf(index.X)):
+	case isIndex && gotypes.Is[*types.Map](l.info.TypeOf(index.X)):
 		d.place = l.entry(index)
 		d.place.path.risky = true
 	case !l.isInMemory(e):
@@ -158,7 +160,7 @@ func (l *lowering) isRepeatable(e ast.Expr) bool {
 	ast.Inspect(e, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallExpr:
-			ok = ok && !l.isCall(n) && l.builtin(n) != "append"
+			ok = ok && !l.isCall(n) && gotypes.Builtin(l.info, n) != "append"
 		case *ast.UnaryExpr:
 			ok = ok && n.Op != token.ARROW
 		case *ast.FuncLit, *ast.CompositeLit:
@@ -194,7 +196,7 @@ func (l *lowering) put(d destination, v *value, t types.Type) (reports []string)
 		d.place = l.repeat(d.syntax, &reports)
 		fallthrough
 	case d.place != nil:
-		if d.place.weak || is[*types.Map](l.mapOf(d.syntax)) {
+		if d.place.weak || gotypes.Is[*types.Map](l.mapOf(d.syntax)) {
 			v = l.convert(v, t, nil)
 		}
 		if n = d.place.store(l, v); slices.Contains(d.place.own, World) {
@@ -215,7 +217,7 @@ func (l *lowering) put(d destination, v *value, t types.Type) (reports []string)
 	}
 	if d.variable != nil {
 		if event := l.valueEvent(d.variable.Type()); event != Silent {
-			reports, n.Unsigned = append(reports, l.report(n, event, d.variable.Name())), isUnsigned(d.variable.Type())
+			reports, n.Unsigned = append(reports, l.report(n, event, d.variable.Name())), gotypes.IsBasic(gotypes.Core(d.variable.Type()), types.IsUnsigned)
 		}
 	}
 	return append(reports, l.detailTarget(d.syntax)...)
@@ -271,7 +273,7 @@ func (l *lowering) assign(targets, sources []ast.Expr, roomAfter bool) (reports 
 
 // several lowers an expression that has more than one value.
 func (l *lowering) several(e ast.Expr, n int) (values []*value, kinds []types.Type) {
-	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok && is[*types.Tuple](l.info.TypeOf(call)) {
+	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok && gotypes.Is[*types.Tuple](l.info.TypeOf(call)) {
 		values = l.call(call)
 	} else {
 		v := l.evaluate(e)

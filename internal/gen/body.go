@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A test is a candidate with the results that it checks.
@@ -72,7 +73,7 @@ func (c *catalog) newTests(chosen []*candidate) (tests []*test) {
 			failed := slices.ContainsFunc(seen, func(v guest.Value) bool { return v.Kind == guest.Failure })
 			for k, v := range seen {
 				slot := one.steps[i].Slot(k)
-				t.checked[slot] = slices.Contains(statable, slot) && (c.resultsOf(one.steps[i])[k].Type == errorType || i >= t.subject && !failed && (v.Kind != guest.Opaque || !one.steps[i:].needs(slot)))
+				t.checked[slot] = slices.Contains(statable, slot) && (c.resultsOf(one.steps[i])[k].Type == gotypes.Error || i >= t.subject && !failed && (v.Kind != guest.Opaque || !one.steps[i:].needs(slot)))
 			}
 		}
 		for _, goal := range slices.Sorted(maps.Keys(one.goals)) {
@@ -164,7 +165,7 @@ func (b *body) expression(step guest.Step, name string, in setting) string {
 	o, args := b.ops[step.Op], []string(nil)
 	for i, v := range step.Args {
 		p, in := o.params[i], assigned
-		if o.typeArgs != nil && !o.spelled && !isBasic(p.Type, types.IsInteger|types.IsString|types.IsBoolean) || i == 0 && o.form != call {
+		if o.typeArgs != nil && !o.spelled && !gotypes.IsBasic(p.Type, types.IsInteger|types.IsString|types.IsBoolean) || i == 0 && o.form != call {
 			in = alone
 		}
 		b.wanting, b.setting = cmp.Or(p.name, name), alone
@@ -255,11 +256,11 @@ func nounFor(t types.Type) string {
 		switch {
 		case isBytes(t):
 			return "data"
-		case isSlice(t):
+		case gotypes.Is[*types.Slice](t):
 			return "items"
-		case isBasic(t, types.IsString):
+		case gotypes.IsBasic(t, types.IsString):
 			return "s"
-		case isBasic(t, types.IsNumeric):
+		case gotypes.IsBasic(t, types.IsNumeric):
 			return "n"
 		}
 		return "v"
@@ -295,11 +296,11 @@ func (b *body) step(i int) {
 			names[k], kept = b.fresh(hint, noun, noun[:1]), kept+1
 		case !b.checked[step.Slot(k)]:
 			continue
-		case result.Type == errorType && !slices.Contains(names, "err"):
+		case result.Type == gotypes.Error && !slices.Contains(names, "err"):
 			names[k], b.local["err"] = "err", true
 		case len(results) == 1:
 			names[k] = "got"
-		case isBasic(result.Type, types.IsBoolean) && k > 0:
+		case gotypes.IsBasic(result.Type, types.IsBoolean) && k > 0:
 			names[k] = b.fresh(hint, "ok")
 		default:
 			names[k] = b.fresh(hint, "got")
@@ -333,7 +334,7 @@ func (b *body) step(i int) {
 	// An error comes first, since the other results may mean nothing without it.
 	for _, errors := range []bool{true, false} {
 		for k, result := range results {
-			if b.checked[step.Slot(k)] && (result.Type == errorType) == errors {
+			if b.checked[step.Slot(k)] && (result.Type == gotypes.Error) == errors {
 				what := label
 				if len(results) > 1 && !errors && (named > 2 || !slices.Contains(names, "err")) {
 					what = label + ": " + names[k]
@@ -367,7 +368,7 @@ func verbFor(t types.Type) string {
 		return "%q"
 	case types.IsInterface(t):
 		return "%#v"
-	case isStruct(t) || namedIn(t) != nil && isStruct(namedIn(t)):
+	case gotypes.Is[*types.Struct](t) || namedIn(t) != nil && gotypes.Is[*types.Struct](namedIn(t)):
 		return "%+v"
 	}
 	return "%v"
@@ -394,7 +395,7 @@ func (b *body) check(start, got string, seen guest.Value, t types.Type, label st
 	}
 	wanting := func(name string, v guest.Value, t types.Type) string {
 		text, isColumn := b.literal(name, v, t, alone)
-		if isColumn || len(b.value(v, t, assigned)) <= 24 && isBasic(t, types.IsConstType) {
+		if isColumn || len(b.value(v, t, assigned)) <= 24 && gotypes.IsBasic(t, types.IsConstType) {
 			if !isColumn {
 				text = b.value(v, t, assigned)
 			}
@@ -417,12 +418,12 @@ func (b *body) check(start, got string, seen guest.Value, t types.Type, label st
 		name += strings.ToUpper(got[:1]) + got[1:]
 	}
 	switch f := math.Float64frombits(seen.Bits); {
-	case seen.Kind == guest.Zero && t == errorType:
+	case seen.Kind == guest.Zero && t == gotypes.Error:
 		emit("Fatal", got+" != nil", ": %v", got)
 	case seen.Kind == guest.Zero:
 		emit("Error", got+" != nil", " is not nil")
 	case seen.Kind == guest.Opaque:
-		emit("Fatal", got+" == nil", map[bool]string{true: " did not fail", false: " is nil"}[t == errorType])
+		emit("Fatal", got+" == nil", map[bool]string{true: " did not fail", false: " is nil"}[t == gotypes.Error])
 	case seen.Kind == guest.Same:
 		emit("Error", got+" != "+b.names[seen.Bits], " is not "+b.names[seen.Bits])
 	case seen.Kind == guest.Failure && seen.Bits > 0:
@@ -444,14 +445,14 @@ func (b *body) check(start, got string, seen guest.Value, t types.Type, label st
 	case seen.Kind == guest.Pointer && seen.Elems[0].Kind == guest.Scalar && !types.IsInterface(t):
 		want := wanting(name, seen.Elems[0], t.Underlying().(*types.Pointer).Elem())
 		emit("Error", fmt.Sprintf("%s == nil || !‹reflect›.DeepEqual(*%[1]s, %s)", got, b.convert(want, t.Underlying().(*types.Pointer).Elem(), true)), " does not point to %v", want)
-	case isBasic(t, types.IsFloat) && math.IsNaN(f):
+	case gotypes.IsBasic(t, types.IsFloat) && math.IsNaN(f):
 		emit("Error", "!‹math›.IsNaN("+b.convert(got, types.Typ[types.Float64], t != types.Typ[types.Float64])+")", " = %v, want NaN", got)
-	case isBasic(t, types.IsFloat) && len(b.value(seen, t, assigned)) > 8 && !math.IsInf(f, 0):
+	case gotypes.IsBasic(t, types.IsFloat) && len(b.value(seen, t, assigned)) > 8 && !math.IsInf(f, 0):
 		// Another processor may round differently.
 		want := wanting(name, seen, t)
 		ratio := b.convert(got+"/"+want, types.Typ[types.Float64], t != types.Typ[types.Float64])
 		emit("Error", fmt.Sprintf("!(‹math›.Abs(%s-1) < 1e-%d)", ratio, b.Sizes.Sizeof(t)+1), " = %v, want %v", got, want)
-	case isBasic(t, types.IsConstType):
+	case gotypes.IsBasic(t, types.IsConstType):
 		switch want := wanting(name, seen, t); {
 		case want == "true" || want == "false":
 			emit("Error", map[string]string{"true": "!"}[want]+got, fmt.Sprintf(" = %t, want %s", want != "true", want))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -55,7 +56,7 @@ func (g *generator) isFair(s sequence, o *guest.Outcome) bool {
 	// An index that the caller gave, or too small a destination, is the caller's mistake.
 	return !strings.Contains(o.Message, "out of range") || !slices.ContainsFunc(last.params, func(p parameter) bool { return p.name == "dst" }) &&
 		!slices.ContainsFunc(s[len(s)-1].Args, func(v guest.Value) bool {
-			return isVariable(v) && isBasic(g.types[v.Type].Type, types.IsInteger) || g.isNumber(v) && slices.Contains(strings.FieldsFunc(bounds.FindString(o.Message), func(r rune) bool { return r < '0' || r > '9' }), fmt.Sprint(g.amount(v)))
+			return isVariable(v) && gotypes.IsBasic(g.types[v.Type].Type, types.IsInteger) || g.isNumber(v) && slices.Contains(strings.FieldsFunc(bounds.FindString(o.Message), func(r rune) bool { return r < '0' || r > '9' }), fmt.Sprint(g.amount(v)))
 		})
 }
 

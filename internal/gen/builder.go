@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A builder adds steps to a sequence, between those that it has and those that are to follow.
@@ -37,7 +38,7 @@ func (b *builder) hoist(v guest.Value) guest.Value {
 func (b *builder) fitting(want *typ) (found []guest.Value) {
 	for _, step := range b.steps {
 		for i, result := range b.resultsOf(step) {
-			if how := b.fit(result.typ, want); how != guest.Zero && (result.Type != errorType || !b.opOf(step).own) {
+			if how := b.fit(result.typ, want); how != guest.Zero && (result.Type != gotypes.Error || !b.opOf(step).own) {
 				found = append(found, guest.Value{Kind: how, Type: want.number, Bits: step.Slot(i)})
 			}
 		}
@@ -50,7 +51,7 @@ func (b *builder) value(t *typ, depth int) guest.Value {
 	reuse, produce := 0.15, 0.03
 	if isAny(t.Type) {
 		reuse = 0.05
-	} else if namedIn(t.Type) != nil && !isBasic(t.Type, types.IsConstType) {
+	} else if namedIn(t.Type) != nil && !gotypes.IsBasic(t.Type, types.IsConstType) {
 		reuse, produce = 0.7, 0.4
 		if t.built || types.IsInterface(t.Type) {
 			produce = 0.8
@@ -62,7 +63,7 @@ func (b *builder) value(t *typ, depth int) guest.Value {
 	} else if t.depth > 0 && len(found) > 0 && (b.level > 2 || b.chance(0.5)) {
 		return pick(b.random, found)
 	}
-	if _, isStruct := t.Underlying().(*types.Struct); !isStruct && !isBasic(t.Type, types.IsConstType) && b.chance(0.02) {
+	if _, isStruct := t.Underlying().(*types.Struct); !isStruct && !gotypes.IsBasic(t.Type, types.IsConstType) && b.chance(0.02) {
 		return guest.Value{Type: t.number}
 	}
 	if len(t.producers) > 0 && (t.depth > 0 || b.chance(produce) && b.level < 2 && depth < 3) && b.level < 5 && len(b.steps) < maxSteps {
@@ -130,7 +131,7 @@ func (b *builder) extend() {
 	o := b.chooseOp()
 	for try := 0; try < 10 && len(b.steps) > 0 && b.chance(0.9); try++ {
 		if slices.ContainsFunc(o.params, func(p parameter) bool {
-			return !isBasic(p.Type, types.IsConstType) && !isAny(p.Type) && len(b.fitting(p.typ)) > 0
+			return !gotypes.IsBasic(p.Type, types.IsConstType) && !isAny(p.Type) && len(b.fitting(p.typ)) > 0
 		}) {
 			break
 		}
@@ -189,7 +190,7 @@ func (b *builder) replace(l leaf) {
 			return
 		}
 	}
-	if isVariable(*l.Value) || l.Kind == guest.Zero && !isStruct(b.types[l.Type].Type) {
+	if isVariable(*l.Value) || l.Kind == guest.Zero && !gotypes.Is[*types.Struct](b.types[l.Type].Type) {
 		*l.Value = b.value(b.types[l.Type], 1)
 	} else {
 		*l.Value = b.vary(*l.Value)
@@ -209,7 +210,7 @@ func (g *generator) inspect(s sequence) sequence {
 			given := slices.ContainsFunc(s[at+1:], func(later guest.Step) bool {
 				return (g.opOf(later).own || g.opOf(later).form == set) && uses(later.Args, func(used guest.Slot) bool { return used == slot })
 			})
-			if !given && !o.own && o.form != get || result.Type == errorType || s[at].Check {
+			if !given && !o.own && o.form != get || result.Type == gotypes.Error || s[at].Check {
 				continue
 			}
 			if given && (isMutable(result.Type) || s[at].Op == guest.Make && !g.isCopied(s[at+1:], slot)) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -118,7 +119,7 @@ func (c *catalog) typeOf(t types.Type) *typ {
 		return known
 	}
 	out := &typ{Type: t, number: len(c.types), nameable: c.canName(t), depth: none}
-	if named := namedIn(t); named != nil && isStruct(named) {
+	if named := namedIn(t); named != nil && gotypes.Is[*types.Struct](named) {
 		out.structName = named.Obj()
 	}
 	c.known.Set(t, out)
@@ -257,8 +258,6 @@ func returning(results ...types.Type) *types.Signature {
 	return types.NewSignatureType(nil, nil, nil, nil, types.NewTuple(variables...), false)
 }
 
-var errorType = types.Universe.Lookup("error").Type()
-
 func (c *catalog) addObject(object types.Object, own bool) {
 	o := op{name: object.Name(), object: object, own: own, hidden: !object.Exported()}
 	switch object := object.(type) {
@@ -274,7 +273,7 @@ func (c *catalog) addObject(object types.Object, own bool) {
 		}
 	case *types.Var:
 		if o.form, o.own = variable, false; object.Exported() && c.forbidden(object) == "" {
-			if types.Identical(object.Type(), errorType) {
+			if types.Identical(object.Type(), gotypes.Error) {
 				c.errors = append(c.errors, object)
 			}
 			c.add(&o, nil, returning(object.Type()))
@@ -285,17 +284,12 @@ func (c *catalog) addObject(object types.Object, own bool) {
 				return
 			}
 			if instance, _ := instantiate(named, named.TypeParams()); instance != nil {
-				if c.typeOf(instance); !types.IsInterface(named) && (named.NumMethods() > 0 || isStruct(named)) {
+				if c.typeOf(instance); !types.IsInterface(named) && (named.NumMethods() > 0 || gotypes.Is[*types.Struct](named)) {
 					c.typeOf(types.NewPointer(instance))
 				}
 			}
 		}
 	}
-}
-
-func isStruct(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Struct)
-	return ok
 }
 
 // addMembers adds what can be done with a value: all that the package's own types offer, and for others what shows their state.

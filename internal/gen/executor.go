@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +63,9 @@ func (g *generator) openBox(ctx context.Context) (box *sandbox.Box, dir string, 
 	}
 	if box, err = sandbox.Open(ctx, sandbox.Options{Roots: g.tree.ModuleDirs(), Shared: dir, Memory: maxMemory, Off: g.Unboxed}); err != nil {
 		return nil, "", errors.Join(err, os.RemoveAll(dir))
+	}
+	if weakness := box.Weakness(); weakness != "" && !slices.Contains(g.report.Notes, weakness) {
+		g.report.Notes = append(g.report.Notes, weakness)
 	}
 	return box, dir, nil
 }

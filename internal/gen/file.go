@@ -9,6 +9,7 @@ import (
 	"go/format"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"maps"
 	"os"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -166,7 +168,7 @@ func (c *catalog) namesFor(t *test) (names []string) {
 	var inputs []string
 	for _, l := range t.steps[:t.subject+1].leaves() {
 		switch {
-		case l.Kind == guest.List && isStruct(c.types[l.Type].Type) && c.types[l.Type].built:
+		case l.Kind == guest.List && gotypes.Is[*types.Struct](c.types[l.Type].Type) && c.types[l.Type].built:
 			inputs = append(inputs, "OnLiteral")
 		case l.Kind == guest.Function:
 			inputs = append(inputs, "WithCallback")

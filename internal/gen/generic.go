@@ -3,9 +3,11 @@ package gen
 import (
 	"go/types"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
-var simple = []types.Type{types.Typ[types.Int], types.Typ[types.String], types.Typ[types.Float64], types.Typ[types.Uint], types.Typ[types.Bool], errorType}
+var simple = []types.Type{types.Typ[types.Int], types.Typ[types.String], types.Typ[types.Float64], types.Typ[types.Uint], types.Typ[types.Bool], gotypes.Error}
 
 // instantiate gives each type parameter the first simple type that suits it, or else what its constraint spells out.
 // The instance is nil if that fails.

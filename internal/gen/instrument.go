@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/relax"
 	"github.com/winnow/winnow/internal/rewrite"
 	"github.com/winnow/winnow/internal/source"
@@ -92,8 +93,8 @@ func (c *code) instrument(d *declaration) {
 		case ast.Expr:
 			if c.Info.Types[n].Value != nil || c.Info.Types[n].IsType() {
 				return false
-			} else if e, ok := n.(*ast.BinaryExpr); ok && comparisons[e.Op] != 0 && isBasic(c.Info.TypeOf(e.X), types.IsOrdered) && isBasic(c.Info.TypeOf(e.Y), types.IsOrdered) {
-				s := &site{declaration: d, holds: comparisons[e.Op], isText: isBasic(c.Info.TypeOf(e.X), types.IsString)}
+			} else if e, ok := n.(*ast.BinaryExpr); ok && comparisons[e.Op] != 0 && gotypes.IsBasic(c.Info.TypeOf(e.X), types.IsOrdered) && gotypes.IsBasic(c.Info.TypeOf(e.Y), types.IsOrdered) {
+				s := &site{declaration: d, holds: comparisons[e.Op], isText: gotypes.IsBasic(c.Info.TypeOf(e.X), types.IsString)}
 				change(e.Pos(), e.Pos(), fmt.Sprintf("(_winnow%s(%d, %d, ", map[bool]string{false: "Numbers", true: "Texts"}[s.isText], len(c.sites), s.holds), true)
 				change(e.OpPos, e.OpPos+token.Pos(len(e.Op.String())), ",", true)
 				change(e.End(), e.End(), ") != false)", true) // untyped, as a comparison is
@@ -102,14 +103,6 @@ func (c *code) instrument(d *declaration) {
 		}
 		return true
 	})
-}
-
-func isBasic(t types.Type, info types.BasicInfo) bool {
-	if t == nil {
-		return false
-	}
-	basic, ok := t.Underlying().(*types.Basic)
-	return ok && basic.Info()&info != 0
 }
 
 // forbiddenAt looks at a statement less the lists of statements in it, which have guards of their own.

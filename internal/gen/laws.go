@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -27,7 +28,7 @@ func (g *generator) lawOf(o *op) *law {
 	} else if len(o.params) != 2 || len(o.results) != 1 || g.fit(o.params[0].typ, o.params[1].typ) == guest.Zero {
 		return nil
 	}
-	isBool, isInt := isBasic(o.results[0].Type, types.IsBoolean), isBasic(o.results[0].Type, types.IsInteger)
+	isBool, isInt := gotypes.IsBasic(o.results[0].Type, types.IsBoolean), gotypes.IsBasic(o.results[0].Type, types.IsInteger)
 	isEqual, isLess := source.Matches("Equal Equals", o.name) && isBool, source.Matches("Less LessThan Before", o.name) && isBool
 	if !isEqual && !isLess && (!source.Matches("Compare Cmp", o.name) || !isInt) {
 		return nil
@@ -109,7 +110,7 @@ func isFlat(t types.Type) bool {
 			return false
 		}
 	}
-	return ok || isBasic(t, types.IsConstType)
+	return ok || gotypes.IsBasic(t, types.IsConstType)
 }
 
 var plainText = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)?$`)
@@ -144,7 +145,7 @@ func (g *generator) tryLaw(ctx context.Context, l *law) (settled bool) {
 		}
 		// Odd text is well formed only if something could have refused it.
 		if slices.ContainsFunc(s.leaves(), func(l leaf) bool {
-			return !plainText.MatchString(l.Text) && !slices.ContainsFunc(g.resultsOf(s[l.step]), func(p parameter) bool { return p.Type == errorType })
+			return !plainText.MatchString(l.Text) && !slices.ContainsFunc(g.resultsOf(s[l.step]), func(p parameter) bool { return p.Type == gotypes.Error })
 		}) {
 			return false
 		}

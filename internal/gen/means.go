@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -163,7 +164,7 @@ func (c *catalog) fit(have, want *typ) guest.Kind {
 
 // hasLiteral reports whether a test can write a value of a type, other than nil, without a call.
 func (c *catalog) hasLiteral(t *typ) bool {
-	if !t.nameable || isHidden(t.Type) && !isBasic(t.Type, types.IsConstType) {
+	if !t.nameable || isHidden(t.Type) && !gotypes.IsBasic(t.Type, types.IsConstType) {
 		return false
 	}
 	switch u := t.Underlying().(type) {
@@ -183,13 +184,8 @@ func (c *catalog) hasLiteral(t *typ) bool {
 // connect works out how each type can be had, and drops the operations that need one that cannot.
 func (c *catalog) connect() {
 	for _, t := range c.types {
-		if named, ok := types.Unalias(t.Type).(*types.Named); ok && t.nameable && isBasic(named, types.IsConstType) {
-			scope := named.Obj().Pkg().Scope()
-			for _, name := range scope.Names() {
-				if k, ok := scope.Lookup(name).(*types.Const); ok && k.Exported() && types.Identical(k.Type(), named) {
-					t.constants = append(t.constants, k)
-				}
-			}
+		if named, ok := types.Unalias(t.Type).(*types.Named); ok && t.nameable && gotypes.IsBasic(named, types.IsConstType) {
+			t.constants = append(t.constants, slices.DeleteFunc(gotypes.Constants(named), func(k *types.Const) bool { return !k.Exported() })...)
 		}
 		for _, other := range c.types {
 			if types.IsInterface(t.Type) && !types.IsInterface(other.Type) && c.fit(other, t) == guest.Variable && c.hasLiteral(other) && !isHidden(other.Type) && (!isAny(t.Type) || slices.Contains(c.asserted, other)) {
@@ -201,8 +197,8 @@ func (c *catalog) connect() {
 		}
 		for _, o := range c.ops {
 			for i, result := range o.results {
-				if c.fit(result.typ, t) != guest.Zero && !isAny(t.Type) && (result.Type != errorType || !o.own) && !o.hidden {
-					t.producers, t.built = append(t.producers, producer{o, i}), t.built || o.form == call && o.own && namedIn(t.Type) != nil && isStruct(namedIn(t.Type))
+				if c.fit(result.typ, t) != guest.Zero && !isAny(t.Type) && (result.Type != gotypes.Error || !o.own) && !o.hidden {
+					t.producers, t.built = append(t.producers, producer{o, i}), t.built || o.form == call && o.own && namedIn(t.Type) != nil && gotypes.Is[*types.Struct](namedIn(t.Type))
 				}
 			}
 			if (o.form == get || o.form == method || o.name == "Collect") && len(o.params) == 1 && len(o.results) > 0 && c.fit(t, o.params[0].typ) != guest.Zero &&

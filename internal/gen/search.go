@@ -2,6 +2,7 @@ package gen
 
 import (
 	"context"
+	"go/types"
 	"math"
 	"slices"
 	"sort"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // An entry is the smallest known sequence that has some feature.
@@ -79,7 +81,7 @@ func (g *generator) tryEmpty(ctx context.Context) {
 		if b := (&builder{generator: g}); o.own && !o.hidden && !o.banned && !g.Unguided {
 			b.call(o, nil)
 			for _, l := range b.steps.leaves() {
-				if l.Kind == guest.Scalar || l.Kind == guest.List && !isStruct(g.types[l.Type].Type) {
+				if l.Kind == guest.Scalar || l.Kind == guest.List && !gotypes.Is[*types.Struct](g.types[l.Type].Type) {
 					l.Bits, l.Text, l.Elems = 0, "", nil
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A sequence is calls, each of which may use the results of those before. One that has been run is never changed.
@@ -94,7 +95,7 @@ func (c *catalog) size(s sequence) int {
 	var of func([]guest.Value) int
 	of = func(values []guest.Value) (n int) {
 		for _, v := range values {
-			if n += 1 + len(v.Text) + of(v.Elems); v.Kind == guest.Scalar && !isBasic(c.types[v.Type].Type, types.IsFloat) {
+			if n += 1 + len(v.Text) + of(v.Elems); v.Kind == guest.Scalar && !gotypes.IsBasic(c.types[v.Type].Type, types.IsFloat) {
 				n += bits.Len64(min(v.Bits, -v.Bits)) / 4
 			} else if v.Kind == guest.Scalar {
 				n += bits.OnesCount64(v.Bits<<12) / 4

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // shrink returns the simplest sequence that it finds of which something still holds.
@@ -82,9 +83,9 @@ func (c *catalog) simpler(v guest.Value) iter.Seq[guest.Value] {
 				switch {
 				case isMap && i%2 == 0:
 					other.Elems = slices.Delete(other.Elems, i, i+2)
-				case isMap || isStruct(c.types[v.Type].Type) && v.Elems[i].Kind == guest.Zero:
+				case isMap || gotypes.Is[*types.Struct](c.types[v.Type].Type) && v.Elems[i].Kind == guest.Zero:
 					continue
-				case isStruct(c.types[v.Type].Type):
+				case gotypes.Is[*types.Struct](c.types[v.Type].Type):
 					other.Elems[i] = guest.Value{Type: v.Elems[i].Type}
 				default:
 					other.Elems = slices.Delete(other.Elems, i, i+1)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/relax"
 )
 
@@ -100,7 +101,7 @@ func (g *generator) substitutions(s sequence, path []guest.Comparison) (all []se
 				case isLength && isText && float64(len(v.Text)) == from:
 					v.Text = (v.Text + strings.Repeat("a", int(to)))[:int(to)]
 					change(i, v)
-				case isLength && to <= 70 && len(v.Elems) > 0 && float64(len(v.Elems)) == from && isSlice(g.types[v.Type].Type):
+				case isLength && to <= 70 && len(v.Elems) > 0 && float64(len(v.Elems)) == from && gotypes.Is[*types.Slice](g.types[v.Type].Type):
 					v.Elems = cloneValues(slices.Repeat(v.Elems, int(to))[:int(to)])
 					change(i, v)
 				}
@@ -116,7 +117,7 @@ const maxInputs = 16
 func (g *generator) solve(ctx context.Context, s sequence, path []guest.Comparison) sequence {
 	s = s.clone()
 	for _, l := range s.leaves() {
-		if l.Kind == guest.Zero && l.Type >= 0 && isBasic(g.types[l.Type].Type, types.IsInteger|types.IsFloat) {
+		if l.Kind == guest.Zero && l.Type >= 0 && gotypes.IsBasic(g.types[l.Type].Type, types.IsInteger|types.IsFloat) {
 			l.Kind = guest.Scalar // a field that was left out
 		}
 	}
@@ -128,7 +129,7 @@ func (g *generator) solve(ctx context.Context, s sequence, path []guest.Comparis
 		if !(math.Abs(start) < 1<<24) {
 			start = 1 // beyond this, differences are lost or wrap round
 		}
-		p.Start, p.Integer = append(p.Start, start), append(p.Integer, isBasic(g.types[l.Type].Type, types.IsInteger))
+		p.Start, p.Integer = append(p.Start, start), append(p.Integer, gotypes.IsBasic(g.types[l.Type].Type, types.IsInteger))
 	}
 	for _, c := range path {
 		wanted := g.sites[c.Site].holds

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // A speller writes Go. It marks each package as ‹path›, so that only what is left in the end is imported.
@@ -123,7 +124,7 @@ func (sp *speller) value(v guest.Value, t types.Type, in setting) string {
 	switch {
 	case isVariable(v):
 		return sp.variable(v)
-	case v.Kind == guest.Zero && !isBasic(t, types.IsConstType) && !isStruct(t) && !isArray(t):
+	case v.Kind == guest.Zero && !gotypes.IsBasic(t, types.IsConstType) && !gotypes.Is[*types.Struct](t) && !gotypes.Is[*types.Array](t):
 		return sp.convert("nil", t, in == alone)
 	case types.IsInterface(t):
 		return sp.value(v, sp.types[v.Type].Type, alone)
@@ -141,7 +142,7 @@ func (sp *speller) value(v guest.Value, t types.Type, in setting) string {
 		return fmt.Sprintf("make(%s, %d)", sp.typ(t), len(v.Text))
 	case isBytes(t) && v.Kind == guest.Scalar:
 		return sp.convert(quote(v.Text), t, true)
-	case isBasic(t, types.IsConstType):
+	case gotypes.IsBasic(t, types.IsConstType):
 		return sp.scalar(v, t, in)
 	}
 	var parts []string
@@ -167,11 +168,6 @@ func (sp *speller) value(v guest.Value, t types.Type, in setting) string {
 	return sp.typ(t) + "{" + strings.Join(parts, ", ") + "}"
 }
 
-func isArray(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Array)
-	return ok
-}
-
 func isZero(v guest.Value, t types.Type) bool {
 	if fields, ok := t.Underlying().(*types.Struct); ok && v.Kind == guest.List {
 		for i, field := range v.Elems {
@@ -181,7 +177,7 @@ func isZero(v guest.Value, t types.Type) bool {
 		}
 		return true
 	}
-	return v.Kind == guest.Zero || v.Kind == guest.Scalar && v.Bits == 0 && v.Text == "" && isBasic(t, types.IsConstType)
+	return v.Kind == guest.Zero || v.Kind == guest.Scalar && v.Bits == 0 && v.Text == "" && gotypes.IsBasic(t, types.IsConstType)
 }
 
 func (sp *speller) convert(text string, t types.Type, needed bool) string {
@@ -226,17 +222,17 @@ func (sp *speller) scalar(v guest.Value, t types.Type, in setting) string {
 	switch k, f, name := sp.constantOf(v, t), math.Float64frombits(v.Bits), t.String(); {
 	case k != nil:
 		return sp.object(k)
-	case isBasic(t, types.IsString):
+	case gotypes.IsBasic(t, types.IsString):
 		if text, implied = quote(v.Text), types.String; text[0] != '"' && text[0] != '`' {
 			in = alone
 		}
-	case isBasic(t, types.IsBoolean):
+	case gotypes.IsBasic(t, types.IsBoolean):
 		text, implied = strconv.FormatBool(v.Bits != 0), types.Bool
-	case isBasic(t, types.IsFloat) && math.IsNaN(f):
+	case gotypes.IsBasic(t, types.IsFloat) && math.IsNaN(f):
 		text, implied, in = "‹math›.NaN()", types.Float64, alone
-	case isBasic(t, types.IsFloat) && math.IsInf(f, 0):
+	case gotypes.IsBasic(t, types.IsFloat) && math.IsInf(f, 0):
 		text, implied, in = fmt.Sprintf("‹math›.Inf(%v)", math.Copysign(1, f)), types.Float64, alone
-	case isBasic(t, types.IsFloat):
+	case gotypes.IsBasic(t, types.IsFloat):
 		if text, implied = strconv.FormatFloat(f, 'g', -1, int(8*sp.Sizes.Sizeof(t))), types.Float64; in == alone && !strings.ContainsAny(text, ".e") {
 			text += ".0"
 		}
@@ -244,7 +240,7 @@ func (sp *speller) scalar(v guest.Value, t types.Type, in setting) string {
 		if text, implied = strconv.QuoteRune(rune(v.Bits)), types.Rune; strings.ContainsAny(text, "‹›") {
 			text = strconv.QuoteRuneToASCII(rune(v.Bits))
 		}
-	case isBasic(t, types.IsUnsigned) && int64(v.Bits) < 0:
+	case gotypes.IsBasic(t, types.IsUnsigned) && int64(v.Bits) < 0:
 		text = fmt.Sprintf("%#x", v.Bits)
 	case name == "time.Duration" && v.Bits != 0 && int64(v.Bits)%1e9 == 0:
 		return fmt.Sprintf("%d * ‹time›.Second", int64(v.Bits)/1e9)
@@ -297,7 +293,7 @@ func (sp *speller) closure(v guest.Value, f *types.Signature) string {
 
 // canState reports whether a test can spell what was seen of a value.
 func (c *catalog) canState(v guest.Value, t types.Type) bool {
-	if v.Kind == guest.Zero && !isStruct(t) || v.Kind >= guest.Opaque {
+	if v.Kind == guest.Zero && !gotypes.Is[*types.Struct](t) || v.Kind >= guest.Opaque {
 		return true
 	} else if v.Kind == guest.Hidden || !c.canName(t) {
 		return false

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 func isBytes(t types.Type) bool {
@@ -15,13 +16,13 @@ func isBytes(t types.Type) bool {
 	return ok && types.Identical(slice.Elem(), types.Typ[types.Byte])
 }
 
-func isText(t types.Type) bool { return isBytes(t) || isBasic(t, types.IsString) }
+func isText(t types.Type) bool { return isBytes(t) || gotypes.IsBasic(t, types.IsString) }
 
 // number returns the value of a numeric type that is nearest to one.
 func (c *catalog) number(t *typ, n constant.Value) guest.Value {
 	v, width := guest.Value{Kind: guest.Scalar, Type: t.number}, 8*c.Sizes.Sizeof(t.Type)
 	f, _ := constant.Float64Val(constant.ToFloat(n)) // the nearest will do
-	if isBasic(t.Type, types.IsFloat) {
+	if gotypes.IsBasic(t.Type, types.IsFloat) {
 		if width == 32 {
 			f = float64(float32(f))
 		}
@@ -34,7 +35,7 @@ func (c *catalog) number(t *typ, n constant.Value) guest.Value {
 	} else if !exact {
 		whole = int64(max(min(math.Round(f), 1<<62), -1<<62))
 	}
-	if v.Bits = uint64(whole << (64 - width) >> (64 - width)); isBasic(t.Type, types.IsUnsigned) {
+	if v.Bits = uint64(whole << (64 - width) >> (64 - width)); gotypes.IsBasic(t.Type, types.IsUnsigned) {
 		v.Bits = uint64(whole) << (64 - width) >> (64 - width)
 	}
 	return v
@@ -43,16 +44,16 @@ func (c *catalog) number(t *typ, n constant.Value) guest.Value {
 // amount is the opposite of number.
 func (c *catalog) amount(v guest.Value) float64 {
 	switch t := c.types[v.Type].Type; {
-	case isBasic(t, types.IsFloat):
+	case gotypes.IsBasic(t, types.IsFloat):
 		return math.Float64frombits(v.Bits)
-	case isBasic(t, types.IsUnsigned):
+	case gotypes.IsBasic(t, types.IsUnsigned):
 		return float64(v.Bits)
 	}
 	return float64(int64(v.Bits))
 }
 
 func (c *catalog) isNumber(v guest.Value) bool {
-	return v.Kind == guest.Scalar && isBasic(c.types[v.Type].Type, types.IsInteger|types.IsFloat)
+	return v.Kind == guest.Scalar && gotypes.IsBasic(c.types[v.Type].Type, types.IsInteger|types.IsFloat)
 }
 
 func (c *catalog) scalar(t *typ, k constant.Value) guest.Value {
@@ -108,7 +109,7 @@ func (b *builder) word() string {
 var edges = []int64{-1, -2, 10, 16, 31, 32, 63, 64, 100, 127, 128, 255, 256, 1000, 1 << 16, math.MaxInt32, math.MinInt32, 1 << 32, math.MaxInt64, math.MinInt64}
 
 func (b *builder) newNumber(t *typ) guest.Value {
-	words, isFloat := b.words(), isBasic(t.Type, types.IsFloat)
+	words, isFloat := b.words(), gotypes.IsBasic(t.Type, types.IsFloat)
 	var v guest.Value
 	switch name := t.String(); {
 	case len(t.constants) > 0 && b.chance(0.9):
@@ -156,7 +157,7 @@ func (b *builder) newText(t *typ) guest.Value {
 // literal writes a value of a type, which may use variables and add steps to make them.
 func (b *builder) literal(t *typ, depth int) guest.Value {
 	v := guest.Value{Kind: guest.List, Type: t.number}
-	if !b.hasLiteral(t) || depth > 4 && !isBasic(t.Type, types.IsConstType) {
+	if !b.hasLiteral(t) || depth > 4 && !gotypes.IsBasic(t.Type, types.IsConstType) {
 		return guest.Value{Type: t.number}
 	}
 	parts := func(n int, of ...types.Type) {
@@ -168,7 +169,7 @@ func (b *builder) literal(t *typ, depth int) guest.Value {
 	case *types.Interface:
 		return b.literal(pick(b.random, t.standIns), depth)
 	case *types.Pointer:
-		if !isStruct(u.Elem()) {
+		if !gotypes.Is[*types.Struct](u.Elem()) {
 			return guest.Value{Kind: guest.Address, Type: t.number, Bits: b.hoist(b.literal(b.typeOf(u.Elem()), depth+1)).Bits}
 		}
 		v.Kind, v.Elems = guest.Pointer, []guest.Value{b.literal(b.typeOf(u.Elem()), depth)}
@@ -204,11 +205,11 @@ func (b *builder) literal(t *typ, depth int) guest.Value {
 
 func (b *builder) basic(t *typ) guest.Value {
 	switch {
-	case isBasic(t.Type, types.IsString):
+	case gotypes.IsBasic(t.Type, types.IsString):
 		return b.newText(t)
-	case isBasic(t.Type, types.IsBoolean):
+	case gotypes.IsBasic(t.Type, types.IsBoolean):
 		return b.scalar(t, constant.MakeBool(b.chance(0.5)))
-	case isBasic(t.Type, types.IsComplex):
+	case gotypes.IsBasic(t.Type, types.IsComplex):
 		return guest.Value{Type: t.number}
 	}
 	return b.newNumber(t)
@@ -223,22 +224,22 @@ func (b *builder) behaviour(f *types.Signature, result *typ) guest.Value {
 			options = append(options, v, v)
 		}
 	}
-	if isBasic(result.Type, types.IsConstType) {
+	if gotypes.IsBasic(result.Type, types.IsConstType) {
 		options[0] = b.basic(result)
-	} else if result.Type == errorType && b.chance(0.3) || result.Type != errorType && b.chance(0.7) {
+	} else if result.Type == gotypes.Error && b.chance(0.3) || result.Type != gotypes.Error && b.chance(0.7) {
 		options[0] = b.value(result, 2)
 	}
 	for i := range f.Params().Len() {
 		offer(types.Identical(f.Params().At(i).Type(), result.Type), guest.Echo, i)
 	}
-	if f.Params().Len() > 0 && isBasic(f.Params().At(0).Type(), types.IsOrdered) && b.known.At(f.Params().At(0).Type()) != nil {
+	if f.Params().Len() > 0 && gotypes.IsBasic(f.Params().At(0).Type(), types.IsOrdered) && b.known.At(f.Params().At(0).Type()) != nil {
 		first, isBool := b.typeOf(f.Params().At(0).Type()), result.Type == types.Typ[types.Bool]
 		isPair, isInt := f.Params().Len() > 1 && types.Identical(f.Params().At(1).Type(), first.Type), first.Type == types.Typ[types.Int]
 		offer(isBool && first.nameable, guest.Above, 0, b.basic(first))
 		offer(isBool && isPair, guest.Less, 0)
 		offer(isBool && isPair, guest.Equal, 0)
 		offer(isPair && isInt && result == first, guest.Compare, 0)
-		offer(isPair && result == first && (isInt || isBasic(first.Type, types.IsString)), guest.Sum, 0)
+		offer(isPair && result == first && (isInt || gotypes.IsBasic(first.Type, types.IsString)), guest.Sum, 0)
 	}
 	return pick(b.random, options)
 }
@@ -254,7 +255,7 @@ func (b *builder) vary(v guest.Value) guest.Value {
 		if n := b.amount(v); math.Abs(n) < 1<<50 {
 			return b.number(t, constant.MakeFloat64(pick(b.random, []float64{n + 1, n - 1, n * 2, -n, n / 2, n + 3, float64(int64(n) ^ 1<<b.random.IntN(8))})))
 		}
-	case v.Kind == guest.List && len(v.Elems) > 0 && isSlice(t.Type) && b.chance(0.8):
+	case v.Kind == guest.List && len(v.Elems) > 0 && gotypes.Is[*types.Slice](t.Type) && b.chance(0.8):
 		at, element := b.random.IntN(len(v.Elems)), b.typeOf(t.Underlying().(*types.Slice).Elem())
 		switch {
 		case b.chance(0.25):
@@ -268,11 +269,6 @@ func (b *builder) vary(v guest.Value) guest.Value {
 		return b.literal(t, 1)
 	}
 	return v
-}
-
-func isSlice(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Slice)
-	return ok
 }
 
 func (b *builder) varyText(text string) string {

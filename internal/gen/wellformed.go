@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -23,12 +24,12 @@ func (c *catalog) isWellFormed(s sequence) bool {
 			return false
 		}
 		// A nil error suits the package's own functions, but makes nonsense of such as iotest.ErrReader.
-		if !o.own && step.Op != guest.Make && slices.ContainsFunc(step.Args, func(v guest.Value) bool { return v.Kind == guest.Zero && c.types[v.Type].Type == errorType }) {
+		if !o.own && step.Op != guest.Make && slices.ContainsFunc(step.Args, func(v guest.Value) bool { return v.Kind == guest.Zero && c.types[v.Type].Type == gotypes.Error }) {
 			return false
 		}
 		// A struct that comes with an "ok" may be a mere zero.
-		for k := 0; k < len(o.results)-1 && isBasic(o.results[len(o.results)-1].Type, types.IsBoolean); k++ {
-			if isStruct(o.results[k].Type) && s[i+1:].needs(step.Slot(k)) {
+		for k := 0; k < len(o.results)-1 && gotypes.IsBasic(o.results[len(o.results)-1].Type, types.IsBoolean); k++ {
+			if gotypes.Is[*types.Struct](o.results[k].Type) && s[i+1:].needs(step.Slot(k)) {
 				return false
 			}
 		}
@@ -43,9 +44,9 @@ func (c *catalog) isMalformed(v guest.Value) bool {
 	case v.Kind <= guest.Scalar && len(t.constants) > 0:
 		return c.constantOf(v, t.Type) == nil
 	case v.Kind == guest.Zero:
-		return !isBasic(t.Type, types.IsConstType) && !isSlice(t.Type) && t.Type != errorType
+		return !gotypes.IsBasic(t.Type, types.IsConstType) && !gotypes.Is[*types.Slice](t.Type) && t.Type != gotypes.Error
 	case c.isNumber(v):
-		return !(math.Abs(n) <= 1000) || n < 0 && isBasic(t.Type, types.IsInteger)
+		return !(math.Abs(n) <= 1000) || n < 0 && gotypes.IsBasic(t.Type, types.IsInteger)
 	case v.Kind != guest.List:
 		return false
 	}

@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"github.com/winnow/winnow/internal/gen/guest"
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
 func TestNilErrorIsWellFormedOnlyForThePackage(t *testing.T) {
-	c := &catalog{types: []*typ{{Type: errorType}}, ops: []*op{{own: true}, {}}}
+	c := &catalog{types: []*typ{{Type: gotypes.Error}}, ops: []*op{{own: true}, {}}}
 	for i, o := range c.ops {
 		if got := c.isWellFormed(sequence{{Op: i, Args: []guest.Value{{}}}}); got != o.own {
 			t.Errorf("own is %t, and well formed %t", o.own, got)

@@ -27,6 +27,12 @@ func Find(ctx context.Context, dir string) (Repository, error) {
 	return Repository{filepath.FromSlash(root), filepath.FromSlash(prefix)}, err
 }
 
+// Clone makes a repository at dir that borrows this one's objects, and has no files checked out.
+func (r Repository) Clone(ctx context.Context, dir string) error {
+	_, err := Run(ctx, r.Root, "clone", "--quiet", "--shared", "--no-checkout", "--", r.Root, dir)
+	return err
+}
+
 // Run runs git in dir and returns what it printed.
 func Run(ctx context.Context, dir string, args ...string) (string, error) {
 	var out, remarks bytes.Buffer

@@ -3,6 +3,7 @@ package gotool
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -67,6 +68,20 @@ func Find(ctx context.Context, dir string, st *store.Store) (*Tool, error) {
 	t.Env = known.Env
 	t.Setup = new(digest.Builder).Sums(key, t.Target()).Strings(t.Env["GOROOT"], t.Env["GOFLAGS"]).Sum()
 	return t, nil
+}
+
+// Open is Find, and reads go test's words on top of the folder's GOFLAGS. Where only go test can serve
+// them, it returns a [HandOver] with the other results.
+func Open(ctx context.Context, dir string, words []string, st *store.Store) (*Tool, *Args, error) {
+	t, err := Find(ctx, dir, st)
+	if err != nil {
+		return nil, nil, err
+	}
+	args := ParseArgs(t.Env["GOFLAGS"], words)
+	if why := cmp.Or(args.HandOver, t.Unsupported()); why != "" {
+		return t, args, &HandOver{Why: why}
+	}
+	return t, args, nil
 }
 
 // setupKey hashes everything that go env's answer comes from.

@@ -135,16 +135,18 @@ func OpenStrictly(ctx context.Context, o Options) (*Session, error) {
 }
 
 func load(ctx context.Context, o Options) (*Session, error) {
-	tool, err := gotool.Find(ctx, o.Dir, o.Store)
-	if err != nil {
+	tool, args, err := gotool.Open(ctx, o.Dir, o.Words, o.Store)
+	if over, ok := errors.AsType[*gotool.HandOver](err); ok {
+		o.Plain = cmp.Or(o.Plain, over.Why)
+	} else if err != nil {
 		return nil, err
 	}
-	s := &Session{Options: o, Tool: tool, Args: gotool.ParseArgs(tool.Env["GOFLAGS"], o.Words), configs: map[string]*config.Config{}}
-	if s.Plain = cmp.Or(s.Plain, s.Args.HandOver, tool.Unsupported()); s.Plain != "" && !s.Detailed {
+	s := &Session{Options: o, Tool: tool, Args: args, configs: map[string]*config.Config{}}
+	if s.Plain != "" && !s.Detailed {
 		return nil, &gotool.HandOver{Why: s.Plain}
 	}
 	if s.filter, err = runner.NewFilter(s.Args.Run, s.Args.Skip); err != nil {
-		return nil, &gotool.Refusal{Message: "bad -run or -skip: " + err.Error()}
+		return nil, &gotool.Refusal{Message: err.Error()}
 	}
 	var remarks bytes.Buffer
 	if s.Tree, err = source.Load(ctx, tool, s.Args, s.Store, &remarks); err != nil {

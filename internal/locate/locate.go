@@ -46,7 +46,7 @@ type Report struct {
 	Clusters         []*Cluster
 	Passed           int      // tests
 	Lines, Functions int      // with a statement, in the code that the tests are linked with
-	Notes            []string // on evidence that could not be had
+	Notes            []string // on evidence that could not be had, and on the sandbox
 
 	Folders []string // of the packages
 

@@ -52,12 +52,7 @@ type laboratory struct {
 	*search
 	sets     map[*source.Package]*mutant.Set
 	binaries map[*source.Package]gotool.Built
-	rooms    chan *room
-}
-
-type room struct {
-	*sandbox.Box
-	dir string
+	rooms    *sandbox.Pool
 }
 
 func packageID(p *source.Package) uint64 { return uint64(digest.Strings("mutants", p.ImportPath)) }
@@ -141,9 +136,12 @@ type outcome struct {
 
 // run runs some tests of a package, or else all that its binary has, for at most some time.
 func (l *laboratory) run(ctx context.Context, p *source.Package, only []string, trial probe.Trial, limit time.Duration) (o outcome, err error) {
-	r := <-l.rooms
-	defer func() { l.rooms <- r }()
-	own, err := probe.Prepare(l.binaries[p].Binary, r.dir, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true, Trial: &trial})
+	r, err := l.rooms.Enter(ctx)
+	if err != nil {
+		return o, err
+	}
+	defer l.rooms.Leave(r)
+	own, err := probe.Prepare(l.binaries[p].Binary, r.Dir, probe.Plan{Tests: len(p.Tests()), KeepStderr: true, Turns: true, Trial: &trial})
 	if err != nil {
 		return o, err
 	}
@@ -170,7 +168,7 @@ func (l *laboratory) try(ctx context.Context, c *change, p *source.Package, only
 // each calls f for the changes in order, some at once, until the time is up.
 func (l *laboratory) each(changes []*change, budget time.Duration, f func(*change) error) error {
 	var group errgroup.Group
-	group.SetLimit(cap(l.rooms))
+	group.SetLimit(l.args.Parallel)
 	began := time.Now()
 	for _, c := range changes {
 		if time.Since(began) < budget {
@@ -180,23 +178,18 @@ func (l *laboratory) each(changes []*change, budget time.Duration, f func(*chang
 	return group.Wait()
 }
 
-func (s *search) mutate(ctx context.Context) error {
-	l := &laboratory{search: s, sets: map[*source.Package]*mutant.Set{}, rooms: make(chan *room, s.args.Parallel)}
+func (s *search) mutate(ctx context.Context) (err error) {
+	l := &laboratory{search: s, sets: map[*source.Package]*mutant.Set{}}
 	changes := l.findChanges()
 	if len(changes) == 0 {
 		return nil
 	}
-	for range cap(l.rooms) {
-		dir, err := os.MkdirTemp(s.scratch, "box")
-		if err != nil {
-			return err
-		}
-		box, err := sandbox.Open(ctx, sandbox.Options{Roots: s.session.Tree.ModuleDirs(), Shared: dir, Memory: mutantMemory, Off: s.Unboxed})
-		if err != nil {
-			return err
-		}
-		defer box.Close()
-		l.rooms <- &room{box, dir}
+	if l.rooms, err = sandbox.OpenPool(ctx, sandbox.Options{Roots: s.session.Tree.ModuleDirs(), Shared: s.scratch, Memory: mutantMemory, Off: s.Unboxed}); err != nil {
+		return err
+	}
+	defer l.rooms.Close()
+	if weakness := l.rooms.Weakness(); weakness != "" {
+		s.Notes = append(s.Notes, weakness)
 	}
 	if err := l.mend(ctx, changes); err != nil {
 		return err
@@ -208,7 +201,7 @@ func (s *search) mutate(ctx context.Context) error {
 		c.turn, taken[c.suspect] = taken[c.suspect], taken[c.suspect]+1
 	}
 	slices.SortStableFunc(menders, func(a, b *change) int { return a.turn - b.turn })
-	err := l.confirm(ctx, menders[:min(len(menders), maxMenders)])
+	err = l.confirm(ctx, menders[:min(len(menders), maxMenders)])
 	s.weighMutants(changes)
 	return err
 }

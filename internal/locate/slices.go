@@ -79,8 +79,6 @@ func (s *search) trace(ctx context.Context, failing []*test) (map[*test]*traced,
 	typed, err := s.session.Tree.CheckTogether(ctx, s.args, packagesOf(failing), true)
 	if err != nil {
 		return nil, err
-	} else if err := source.FirstError(typed); err != nil {
-		return nil, err
 	}
 	s.typed, s.program = typed, flow.Build(typed, flow.Options{Trace: true, Values: true})
 	chosen := chooseTraced(failing)

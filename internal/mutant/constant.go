@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // A variant is a change to one node of a constant expression: another operator, or another value.
@@ -68,7 +71,7 @@ func spellLike(model *ast.BasicLit, v constant.Value) string {
 		} else if !strings.Contains(text, "Inf") {
 			return text + ".0"
 		}
-	case len(digits) > 2 && among(digits[:2], "0x 0o 0b"):
+	case len(digits) > 2 && source.Matches("0x 0o 0b", digits[:2]):
 		verb := digits[1:2]
 		if verb == "x" && digits[2:] != model.Value[2:] {
 			verb = "X"
@@ -195,7 +198,7 @@ func (f *finder) choice(root *node, values []constant.Value) *Site {
 		}
 		open += "$" + strconv.Itoa(slot) + ", " + escape(text) + ", "
 	}
-	if call == nil || f.builtin(call) != "make" || len(call.Args) != 2 || !is[*types.Slice](f.typeOf(call).Underlying()) {
+	if call == nil || gotypes.Builtin(f.Info, call) != "make" || len(call.Args) != 2 || !is[*types.Slice](f.typeOf(call).Underlying()) {
 		return root.wrap(open, ")")
 	}
 	// A slice stays on the stack only if its size is constant, so make the largest and cut it down.

@@ -5,11 +5,14 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // isCall reports whether a call is more than a conversion or a builtin that only computes.
 func (f *finder) isCall(call *ast.CallExpr) bool {
-	return !f.Info.Types[call.Fun].IsType() && f.valueOf(call) == nil && !among(f.builtin(call), "len cap min max")
+	return !f.Info.Types[call.Fun].IsType() && f.valueOf(call) == nil && !source.Matches("len cap min max", gotypes.Builtin(f.Info, call))
 }
 
 // hasCalls reports whether an expression calls, receives or has a function literal.

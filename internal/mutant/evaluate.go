@@ -7,6 +7,9 @@ import (
 	"go/types"
 	"math"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // constants says how the constants of a package depend on one another, and what limits their values.
@@ -233,8 +236,8 @@ func (t *trial) calculate(x constant.Value, op token.Token, y constant.Value) co
 
 // apply evaluates a conversion or a builtin.
 func (t *trial) apply(call *ast.CallExpr, iota int) constant.Value {
-	name := t.builtin(call)
-	if len(call.Args) == 0 || t.valueOf(call.Args[0]) == nil || name != "" && !among(name, "len min max") {
+	name := gotypes.Builtin(t.Info, call)
+	if len(call.Args) == 0 || t.valueOf(call.Args[0]) == nil || name != "" && !source.Matches("len min max", name) {
 		if call.Pos() <= t.at.Pos() && t.at.End() <= call.End() {
 			return t.fail()
 		}

@@ -7,6 +7,9 @@ import (
 	"go/types"
 	"math"
 	"slices"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // compiles reports whether each constant expression that a trial changes may have its new value where it stands.
@@ -53,7 +56,7 @@ func (t *trial) fits(root *node, v constant.Value) bool {
 			return len(literal.Elts) == 1
 		}
 	case *ast.CallExpr:
-		if name := t.builtin(e); name == "make" || among(name, "Slice String") {
+		if name := gotypes.Builtin(t.Info, e); name == "make" || source.Matches("Slice String", name) {
 			return t.ascending(math.MaxInt32, e.Args[1:]...)
 		}
 		_, format := t.parameter(e, part.Node)

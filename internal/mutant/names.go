@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/winnow/winnow/internal/source"
 )
 
 // A usage says where a name that has to be used is: a local variable, an import or a label.
@@ -144,7 +146,7 @@ func (f *finder) spell(t types.Type, pos token.Pos) string {
 
 func (f *finder) mayImport(path string) bool {
 	return slices.Contains(f.Package.Imports, path) ||
-		!slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return among(part, "internal vendor") })
+		!slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return source.Matches("internal vendor", part) })
 }
 
 // numbered names an item by its place in a list, to which it is added if need be.

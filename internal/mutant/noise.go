@@ -8,6 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // An operatorSet has a bit for each entry of operators.
@@ -79,9 +82,7 @@ func (f *finder) hush(n *node) {
 	}
 }
 
-func errorType() types.Type { return types.Universe.Lookup("error").Type() }
-
-func isError(t types.Type) bool { return types.AssignableTo(t, errorType()) }
+func isError(t types.Type) bool { return types.AssignableTo(t, gotypes.Error) }
 
 // callee returns the function, method or builtin that a call names, if any.
 func (f *finder) callee(call *ast.CallExpr) types.Object {
@@ -94,14 +95,6 @@ func (f *finder) callee(call *ast.CallExpr) types.Object {
 	return nil
 }
 
-// builtin returns the name of the builtin that is called, if one is.
-func (f *finder) builtin(call *ast.CallExpr) string {
-	if b, ok := f.callee(call).(*types.Builtin); ok {
-		return b.Name()
-	}
-	return ""
-}
-
 // called returns the package and name of the function or method that is called, if it is known.
 func (f *finder) called(call *ast.CallExpr) (path, name string) {
 	if fn, ok := f.callee(call).(*types.Func); ok && fn.Pkg() != nil {
@@ -110,19 +103,17 @@ func (f *finder) called(call *ast.CallExpr) (path, name string) {
 	return "", ""
 }
 
-func among(word, list string) bool { return word != "" && strings.Contains(" "+list+" ", " "+word+" ") }
-
 // isMessage reports whether a call's arguments only word an error or a panic.
 func (f *finder) isMessage(call *ast.CallExpr) bool {
 	path, name := f.called(call)
-	return f.builtin(call) == "panic" || strings.HasSuffix(path, "errors") && name == "New" ||
-		among(strings.ToLower(name), "errorf wrapf panicf fatalf") || f.endsInLog(call)
+	return gotypes.Builtin(f.Info, call) == "panic" || strings.HasSuffix(path, "errors") && name == "New" ||
+		source.Matches("errorf wrapf panicf fatalf", strings.ToLower(name)) || f.endsInLog(call)
 }
 
 // endsInLog reports whether a call logs and then stops the program, which a test can see.
 func (f *finder) endsInLog(call *ast.CallExpr) bool {
 	_, name := f.called(call)
-	return !f.options.Logging && among(name, "Fatal Fatalf Fatalln Panic Panicf Panicln")
+	return !f.options.Logging && source.Matches("Fatal Fatalf Fatalln Panic Panicf Panicln", name)
 }
 
 // isLogging reports whether a call only writes to a log, and the user does not want that mutated.
@@ -135,7 +126,7 @@ func (f *finder) isLogging(call *ast.CallExpr) bool {
 	for _, suffix := range []string{"context", "attrs", "ln", "f", "w"} {
 		verb = strings.TrimSuffix(verb, suffix)
 	}
-	if !among(verb, "log print trace debug info notice warn warning error msg") {
+	if !source.Matches("log print trace debug info notice warn warning error msg", verb) {
 		return false
 	}
 	signature := f.callee(call).(*types.Func).Signature()
@@ -146,7 +137,7 @@ func (f *finder) isLogging(call *ast.CallExpr) bool {
 	if receiver := signature.Recv(); receiver != nil {
 		owner += "." + types.TypeString(receiver.Type(), func(*types.Package) string { return "" })
 	}
-	return strings.Contains(notLog.ReplaceAllString(strings.ToLower(owner), ""), "log") || among(verb, "log debug")
+	return strings.Contains(notLog.ReplaceAllString(strings.ToLower(owner), ""), "log") || source.Matches("log debug", verb)
 }
 
 // notLog matches the words that only have "log" in them.
@@ -154,7 +145,7 @@ var notLog = regexp.MustCompile(`(cata|dia|ana|pro|epi|back|change|\bb)log|log(i
 
 // isCapacity reports whether an argument only says how much room to reserve.
 func (f *finder) isCapacity(call *ast.CallExpr, arg ast.Node) bool {
-	if f.builtin(call) == "make" {
+	if gotypes.Builtin(f.Info, call) == "make" {
 		return len(call.Args) == 3 && arg == call.Args[2] || is[*types.Map](f.typeOf(call).Underlying())
 	}
 	return f.isGrow(call)
@@ -162,7 +153,7 @@ func (f *finder) isCapacity(call *ast.CallExpr, arg ast.Node) bool {
 
 func (f *finder) isGrow(call *ast.CallExpr) bool {
 	path, name := f.called(call)
-	return name == "Grow" && among(path, "bytes strings slices")
+	return name == "Grow" && source.Matches("bytes strings slices", path)
 }
 
 // isUnsafe reports whether a call makes a pointer of a number, which is valid only if no call comes between.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/winnow/winnow/internal/gotypes"
 	"github.com/winnow/winnow/internal/source"
 )
 
@@ -139,7 +140,7 @@ func (f *finder) result(n *node, errors bool) {
 	e := n.Node.(ast.Expr)
 	declared := resultType(signatureOf(n.parent.function), slices.Index(s.Results, e))
 	t := f.typeOf(declared)
-	if types.Identical(t, errorType()) != errors || n.wording {
+	if types.Identical(t, gotypes.Error) != errors || n.wording {
 		return
 	}
 	zero := f.zero(n, declared)
@@ -223,7 +224,7 @@ func (f *finder) isZero(e ast.Expr, t types.Type) bool {
 			return true
 		}
 	}
-	return v != nil && (isNumber(v, 0) || v.Kind() != constant.Int && among(v.ExactString(), `false ""`))
+	return v != nil && (isNumber(v, 0) || v.Kind() != constant.Int && source.Matches(`false ""`, v.ExactString()))
 }
 
 // skipsToNil reports whether a statement is the first return in "if c { return err }; return nil".

@@ -5,6 +5,9 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
+
+	"github.com/winnow/winnow/internal/gotypes"
+	"github.com/winnow/winnow/internal/source"
 )
 
 // typeOf returns the type that an expression has when the program runs.
@@ -27,8 +30,7 @@ func isNumber(v constant.Value, n int64) bool {
 // all reports whether every type that t can stand for has one of some properties.
 func all(t types.Type, properties types.BasicInfo) bool {
 	if !is[*types.TypeParam](types.Unalias(t)) {
-		basic, ok := t.Underlying().(*types.Basic)
-		return ok && basic.Info()&properties != 0
+		return gotypes.IsBasic(t, properties)
 	}
 	var terms []*types.Term
 	for _, basic := range types.Typ[types.Bool : types.String+1] {
@@ -55,7 +57,7 @@ func (f *finder) untyped(e ast.Expr) bool {
 	case *ast.UnaryExpr:
 		return f.untyped(e.X)
 	case *ast.CallExpr:
-		return f.valueOf(e) != nil && among(f.builtin(e), "min max real imag complex")
+		return f.valueOf(e) != nil && source.Matches("min max real imag complex", gotypes.Builtin(f.Info, e))
 	case *ast.BinaryExpr:
 		known, ok := f.untypedness[e]
 		if !ok {
@@ -74,7 +76,7 @@ func isShift(op token.Token) bool { return op == token.SHL || op == token.SHR }
 // isCount reports whether an expression cannot be negative.
 func (f *finder) isCount(e ast.Expr) bool {
 	call, ok := ast.Unparen(e).(*ast.CallExpr)
-	return ok && among(f.builtin(call), "len cap") || all(f.typeOf(e), types.IsUnsigned)
+	return ok && source.Matches("len cap", gotypes.Builtin(f.Info, call)) || all(f.typeOf(e), types.IsUnsigned)
 }
 
 // arrayOf returns the array that a type is or points to, or nil.

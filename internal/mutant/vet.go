@@ -5,6 +5,8 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+
+	"github.com/winnow/winnow/internal/gotypes"
 )
 
 // offendsVet reports whether an edit inside && or || could fail vet's bools check. What that rejects,
@@ -65,7 +67,7 @@ func repetitions(root ast.Expr, variable map[string]bool) (count int) {
 // parameter returns the type of the parameter that takes an argument, and whether vet may read it as a printf format.
 func (f *finder) parameter(call *ast.CallExpr, arg ast.Node) (t types.Type, format bool) {
 	signature, ok := f.typeOf(call.Fun).Underlying().(*types.Signature)
-	if !ok || signature.Params().Len() == 0 || f.builtin(call) != "" {
+	if !ok || signature.Params().Len() == 0 || gotypes.Builtin(f.Info, call) != "" {
 		return nil, false
 	}
 	params := signature.Params()

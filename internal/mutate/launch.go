@@ -21,24 +21,13 @@ import (
 
 // A pool shares out the processors and the sandboxes.
 type pool struct {
+	*sandbox.Pool
 	workers    int // mutants being judged at once: more than processors, for those whose tests wait
 	processors chan struct{}
-	options    sandbox.Options
-	scratch    string
 	args       gotool.Args
-	weakness   string
 
 	// Where the boxes share a network and a temporary folder, a test that leaves marks there runs alone.
 	apart sync.RWMutex
-
-	mu   sync.Mutex
-	idle []*room
-}
-
-// A room is a sandbox, with the only folder in which its commands can write for good.
-type room struct {
-	*sandbox.Box
-	dir string
 }
 
 const (
@@ -46,12 +35,9 @@ const (
 	maxOutput  = 16 << 10
 )
 
-func (e *engine) newPool(ctx context.Context) (*pool, error) {
+func (e *engine) newPool(ctx context.Context) (p *pool, err error) {
 	args := *e.session.Args
-	p := &pool{
-		workers: args.Parallel, processors: make(chan struct{}, args.Parallel), scratch: e.scratch, args: args,
-		options: sandbox.Options{Roots: e.session.Tree.ModuleDirs(), Memory: e.Memory, Off: e.Unboxed},
-	}
+	p = &pool{workers: args.Parallel, processors: make(chan struct{}, args.Parallel), args: args}
 	if args.Parallel > 1 && e.Memory > 0 {
 		p.workers += min(max(int(memory.TotalMemory()/uint64(e.Memory))-args.Parallel, 0), maxWaiting)
 	}
@@ -59,41 +45,10 @@ func (e *engine) newPool(ctx context.Context) (*pool, error) {
 	p.args.Timeout, p.args.Binary = 0, slices.DeleteFunc(slices.Clone(args.Binary), func(word string) bool {
 		return strings.HasPrefix(word, "-test.timeout=") || strings.HasPrefix(word, "-test.failfast=") || strings.HasPrefix(word, "-test.shuffle=")
 	})
-	first, err := p.enter(ctx)
-	if err == nil {
-		p.weakness = first.Weakness()
-		p.leave(first)
-	}
-	return p, err
-}
-
-func (p *pool) enter(ctx context.Context) (r *room, err error) {
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		r, p.idle = p.idle[last], p.idle[:last]
-	}
-	p.mu.Unlock()
-	if r != nil {
-		return r, nil
-	}
-	options := p.options
-	if options.Shared, err = os.MkdirTemp(p.scratch, "box"); err != nil {
+	if p.Pool, err = sandbox.OpenPool(ctx, sandbox.Options{Roots: e.session.Tree.ModuleDirs(), Shared: e.scratch, Memory: e.Memory, Off: e.Unboxed}); err != nil {
 		return nil, err
 	}
-	box, err := sandbox.Open(context.WithoutCancel(ctx), options)
-	return &room{box, options.Shared}, err
-}
-
-func (p *pool) leave(r *room) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, r)
-}
-
-func (p *pool) close() {
-	for _, r := range p.idle {
-		_ = r.Close() // its files go with the scratch folder
-	}
+	return p, nil
 }
 
 // takeProcessor waits for a processor. It is given back by the returned function, or after a time if that is not zero.
@@ -146,11 +101,11 @@ func (t *tester) launch(ctx context.Context, o order) (*run, error) {
 	p := t.engine.pool
 	// A run that takes much longer than it should is most likely blocked.
 	defer p.takeProcessor(3*o.busy + 100*time.Millisecond)()
-	room, err := p.enter(ctx)
+	room, err := p.Enter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer p.leave(room)
+	defer p.Leave(room)
 	if room.Private() || o.contained {
 		p.apart.RLock()
 		defer p.apart.RUnlock()
@@ -158,7 +113,7 @@ func (t *tester) launch(ctx context.Context, o order) (*run, error) {
 		p.apart.Lock()
 		defer p.apart.Unlock()
 	}
-	own, err := probe.Prepare(o.binary, room.dir, probe.Plan{Tests: len(t.tests), KeepStderr: true, Watches: t.watches, Trial: &o.trial})
+	own, err := probe.Prepare(o.binary, room.Dir, probe.Plan{Tests: len(t.tests), KeepStderr: true, Watches: t.watches, Trial: &o.trial})
 	if err != nil {
 		return nil, err
 	}

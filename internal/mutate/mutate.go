@@ -215,7 +215,7 @@ func (e *engine) judgeAll(ctx context.Context) (err error) {
 	if e.pool, err = e.newPool(ctx); err != nil {
 		return err
 	}
-	defer e.pool.close()
+	defer e.pool.Close()
 
 	// A test that turns out to be flaky loses its kills, and those mutants are judged again.
 	for pending := e.pending(); len(pending) > 0; pending = e.pending() {

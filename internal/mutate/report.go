@@ -137,7 +137,7 @@ func (e *engine) report() (*Report, error) {
 	r := &Report{Identity: e.identity, Matrix: e.Matrix, Min: e.session.Config().Min.Mutate, known: map[string]map[string]bool{}}
 	r.settings, r.release = e.settings(), e.session.Tool.Language()
 	if e.pool != nil {
-		r.Weakness = e.pool.weakness
+		r.Weakness = e.pool.Weakness()
 	}
 	named := map[*test]*Test{}
 	name := func(t *tester, one *test) *Test {

@@ -15,6 +15,7 @@ import (
 	"github.com/winnow/winnow/internal/criteria"
 	"github.com/winnow/winnow/internal/impact"
 	"github.com/winnow/winnow/internal/matrix"
+	"github.com/winnow/winnow/internal/mutate"
 	"github.com/winnow/winnow/internal/priority"
 	"github.com/winnow/winnow/internal/setcover"
 	"github.com/winnow/winnow/internal/store"
@@ -50,6 +51,10 @@ type Suite struct {
 	Unjudged int               // mutants that there was no time for
 	Mutated  bool              // the faults are mutants
 	Timed    bool              // costs are seconds
+
+	// As in a report of mutate's.
+	Excluded []mutate.Excluded
+	Weakness string
 
 	options Options
 	store   *store.Store
@@ -175,6 +180,7 @@ func (s *Suite) judge(ctx context.Context, limit time.Duration) error {
 	if limited.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	s.Excluded, s.Weakness = s.report.Excluded, s.report.Weakness
 	s.Faults, s.Unjudged, s.Mutated = &setcover.Problem{Costs: s.Costs, Sets: make([][]uint32, len(s.Tests))}, unjudged, true
 	if killers == nil && limited.Err() != nil {
 		s.Faults = nil // Mutated alone says that there was no time for any

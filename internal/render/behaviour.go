@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/winnow/winnow/internal/runner"
 	"github.com/winnow/winnow/internal/tracediff"
@@ -74,13 +73,6 @@ func Behaviour(w io.Writer, r *tracediff.Report, dir string, all bool) error {
 		at(&p, unreached+clip(printable(p.Code), 80))
 	}
 	return out.Flush()
-}
-
-func some(names []string) string {
-	if extra := len(names) - maxNamed; extra > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), extra)
-	}
-	return strings.Join(names, ", ")
 }
 
 func verdictChange(verdicts [2]string) string {

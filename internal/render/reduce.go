@@ -131,6 +131,9 @@ func (s Suite) fault() string {
 	return "fault"
 }
 
+// Caveats names the tests whose kills do not count, and what the sandbox lacked.
+func (s Suite) Caveats() { mutationCaveats(s.Remarks, s.Weakness, s.Excluded) }
+
 func (s Suite) unjudged() string {
 	if s.Unjudged == 0 {
 		return ""

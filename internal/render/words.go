@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/winnow/winnow/internal/source"
 )
@@ -28,4 +29,11 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func some(names []string) string {
+	if extra := len(names) - maxNamed; extra > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), extra)
+	}
+	return strings.Join(names, ", ")
 }

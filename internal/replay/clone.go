@@ -39,8 +39,7 @@ func newClone(ctx context.Context, from git.Repository, home string) (*clone, er
 	if err := errors.Join(os.MkdirAll(temp, 0o777), os.MkdirAll(c.cache, 0o777)); err != nil {
 		return nil, err
 	}
-	_, err := git.Run(ctx, home, "clone", "--quiet", "--shared", "--no-checkout", "--", from.Root, c.root)
-	return c, err
+	return c, from.Clone(ctx, c.root)
 }
 
 // checkOut makes the tree exactly that of a commit. Files that are right already keep their times.

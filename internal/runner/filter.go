@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 )
@@ -20,7 +21,7 @@ func NewFilter(run, skip string) (*Filter, error) {
 			for depth, level := range levels {
 				re, err := regexp.Compile(level)
 				if err != nil {
-					return nil, err
+					return nil, fmt.Errorf("bad -run or -skip: %w", err)
 				}
 				// A test is skipped only if the whole alternative is about it, and not about its subtests.
 				if depth == 0 && (side.list == &f.run || len(levels) == 1 && skip != "") {

@@ -19,7 +19,7 @@ import (
 func (a *analysis) withTests(linking []*source.Package, patterns []string) ([]*source.Package, error) {
 	filter, err := runner.NewFilter(a.args.Run, a.args.Skip)
 	if err != nil {
-		return nil, fmt.Errorf("bad -run or -skip: %w", err)
+		return nil, err
 	}
 	for _, pattern := range patterns {
 		if matches := gotool.Matcher(pattern, a.Dir); !slices.ContainsFunc(a.tree.Targets, func(p *source.Package) bool { return matches(p.Package) }) {

@@ -105,13 +105,9 @@ func Run(ctx context.Context, o Options, st *store.Store) (*Slice, error) {
 }
 
 func (a *analysis) load(ctx context.Context, st *store.Store) error {
-	tool, err := gotool.Find(ctx, a.Dir, st)
-	if err != nil {
+	tool, args, err := gotool.Open(ctx, a.Dir, a.Words, st)
+	if a.args = args; err != nil {
 		return err
-	}
-	a.args = gotool.ParseArgs(tool.Env["GOFLAGS"], a.Words)
-	if why := cmp.Or(a.args.HandOver, tool.Unsupported()); why != "" {
-		return &gotool.HandOver{Why: why}
 	}
 	criteria := []flow.Criterion{a.From}
 	if a.To.Path != "" {
@@ -150,8 +146,6 @@ func (a *analysis) load(ctx context.Context, st *store.Store) error {
 	}
 	typed, err := a.tree.CheckTogether(ctx, a.args, packages, !a.NoTests)
 	if err != nil {
-		return err
-	} else if err := source.FirstError(typed); err != nil {
 		return err
 	}
 	a.program = flow.Build(typed, flow.Options{Trace: a.Kind != Static, Criteria: criteria})

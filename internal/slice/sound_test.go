@@ -60,7 +60,6 @@ func traceAll(t *testing.T, dir string, words []string, each func(p *flow.Progra
 	ctx, st, args, scratch := t.Context(), must(store.Open()), gotool.ParseArgs("", words), t.TempDir()
 	tree := must(source.Load(ctx, must(gotool.Find(ctx, dir, st)), args, st, io.Discard))
 	typed := must(tree.CheckTogether(ctx, args, tree.Targets, true))
-	must(0, source.FirstError(typed))
 	p := flow.Build(typed, flow.Options{Trace: true, Values: true, Details: true})
 	targets := slices.DeleteFunc(slices.Clone(tree.Targets), func(p *source.Package) bool { return !p.HasTests() })
 	binaries := must(trace.Build(ctx, tree.Tool, args, p, targets, trace.Everything, scratch))

@@ -13,7 +13,7 @@ import (
 )
 
 // CheckTogether type-checks some local packages and the local ones that they import, so that each sees the
-// others' own objects. The results are in order of import path, and an external test is one of them.
+// others' own objects. The results are in order of import path, and an external test is one of them. A type error is a failure.
 //
 // With tests, the first packages include their test files. Two packages whose tests import each other cannot both
 // have them here, as they never do in one binary. The later one goes without.
@@ -80,7 +80,11 @@ func (t *Tree) CheckTogether(ctx context.Context, args *gotool.Args, packages []
 		}
 	}
 	slices.SortFunc(paths, strings.Compare)
-	return Map(paths, func(path string) (*Typed, error) { return checks[path]() })
+	typed, err := Map(paths, func(path string) (*Typed, error) { return checks[path]() })
+	if err != nil {
+		return nil, err
+	}
+	return typed, FirstError(typed)
 }
 
 // FirstError returns the first type error of a package that has no C in it, where errors are to be expected.

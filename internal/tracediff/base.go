@@ -55,7 +55,7 @@ func (c *comparison) copyCommit(ctx context.Context, work, base *side) (files []
 	if r.Prefix == "" {
 		work.root = c.Dir
 	}
-	if _, err := git.Run(ctx, c.scratch, "clone", "--quiet", "--shared", "--no-checkout", "--", r.Root, base.root); err != nil {
+	if err := r.Clone(ctx, base.root); err != nil {
 		return nil, err
 	}
 	_, err = git.Run(ctx, base.root, "checkout", "--quiet", "--detach", commit)

@@ -1,7 +1,6 @@
 package tracediff
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,18 +59,15 @@ func (s *side) place(stmt *flow.Stmt) *Place {
 }
 
 func (s *side) list(ctx context.Context, c *comparison) error {
-	tool, err := gotool.Find(ctx, s.dir, c.store)
+	tool, args, err := gotool.Open(ctx, s.dir, c.Words, c.store)
 	if err != nil {
 		return err
 	}
-	if s.args = gotool.ParseArgs(tool.Env["GOFLAGS"], c.Words); s.args.Patterns == nil {
+	if s.args = args; s.args.Patterns == nil {
 		s.args.Patterns = []string{"./..."}
 	}
-	if why := cmp.Or(s.args.HandOver, tool.Unsupported()); why != "" {
-		return &gotool.HandOver{Why: why}
-	}
 	if s.filter, err = runner.NewFilter(s.args.Run, s.args.Skip); err != nil {
-		return fmt.Errorf("bad -run or -skip: %w", err)
+		return err
 	}
 	s.tree, err = source.Load(ctx, tool, s.args, c.store, io.Discard)
 	if s.byPath = map[string]*source.Package{}; err == nil {
@@ -153,8 +149,6 @@ func (s *side) lower(ctx context.Context, wanted []*source.Package) error {
 	}
 	typed, err := s.tree.CheckTogether(ctx, s.args, packages, true)
 	if err != nil {
-		return err
-	} else if err := source.FirstError(typed); err != nil {
 		return err
 	}
 	s.Program = flow.Build(typed, flow.Options{Trace: true, Values: true, Details: true})
