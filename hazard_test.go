@@ -38,9 +38,11 @@ var checkHazards = flag.Bool("check-hazards", false, "have go test confirm what 
 //	rejected                the compiler or vet rejects the module
 //
 // No edit may select TestBystander. Archives named *_unix.txtar do not run on Windows.
-func TestHazards(t *testing.T) {
+func TestHazards(t *testing.T) { takeHazards(t, "testdata/hazards") }
+
+func takeHazards(t *testing.T, dir string) {
 	t.Parallel()
-	paths, err := filepath.Glob(filepath.Join("testdata", "hazards", "*.txtar"))
+	paths, err := filepath.Glob(filepath.Join(dir, "*.txtar"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no hazards: %v", err)
 	}

@@ -160,6 +160,21 @@ func (e *execution) crashedAsBefore() bool {
 	return false
 }
 
+// suspectPasses keeps tests that passed from being skipped while TestMain may have something against them:
+// if it failed the run, or if it looks for leaked goroutines and another failure kept it from that.
+func (e *execution) suspectPasses() {
+	main := e.suite.main()
+	if e.last == nil || !e.last.Failed || main.record == nil {
+		return
+	}
+	for _, t := range e.suite.tests {
+		if r := t.record; t.fresh && r != nil && r.Passed() && !t.isMain() && (main.failed() && e.last.Finished ||
+			main.record.Effects&source.Goroutines != 0 && slices.Contains(r.Writes, record.Goroutines)) {
+			r.Always = cmp.Or(r.Always, "TestMain has not passed since it last ran")
+		}
+	}
+}
+
 func (t *test) failsAsBefore() bool {
 	return t.last != nil && t.last.Confirmed != 0 && t.last.Confirmed == failureSum(t.result.Events)
 }

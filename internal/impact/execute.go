@@ -66,6 +66,8 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 				t.last.Passed() && t.last.Always == "" && s.history.of(t.last.Suite).holds(t.last)
 		}
 	}
+	e.suspectPasses()
+	s.carryForecasts()
 	e.report()
 	if ctx.Err() == nil {
 		s.writeJournal()

@@ -21,6 +21,7 @@ type pass struct {
 	doubted map[string]*test   // by the first selected test that may write it
 	writers map[string]*writer // since it last had its initial value
 	needs   map[*test][]need
+	readers map[string]*test
 	settled bool // the run is over: it only finds who needs whom
 }
 
@@ -187,11 +188,28 @@ func (p *pass) judge(t *test, from *past, r *record.Test) (reason func() Reason,
 		return because("the inputs that " + config.Name + " gives it changed"), false
 	case r.Always != "":
 		return because(r.Always), true
+	case slices.ContainsFunc(r.Foreseen, func(key string) bool { return p.lastReader(key) != nil && p.lastReader(key) != t }):
+		return because("since its edit it has not run with the tests that it may affect"), true
 	case p.filesChanged(t, r):
 		return because("a test that ran before it changed a file that it reads"), true
 	}
 	reason = p.conflict(t, r, false)
 	return reason, reason != nil && p.doubt(r) != ""
+}
+
+// lastReader returns the last of the allowed tests that read some state.
+func (p *pass) lastReader(key string) *test {
+	if p.readers == nil {
+		p.readers = map[string]*test{}
+		for _, t := range p.tests {
+			if t.allowed && t.last != nil && !t.isMain() {
+				for read := range t.last.Keys {
+					p.readers[read] = t
+				}
+			}
+		}
+	}
+	return p.readers[key]
 }
 
 // conflict says why a record's test would not find shared state as it did then, or is nil.

@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -21,7 +22,7 @@ func (s *suite) forecastOf(t *test) *forecast {
 	r := t.best()
 	if t.fresh || r != nil && r.Units != nil && s.history.of(r.Suite).holds(r) {
 		// Its code is as it was.
-		return &forecast{writes: slices.Concat(r.Writes, r.Restores)}
+		return &forecast{writes: slices.Concat(r.Writes, r.Restores, r.Foreseen)}
 	}
 	if t.forecast == nil && s.history.at(0) == nil {
 		t.forecast = new(forecast) // every test runs anyway
@@ -29,6 +30,22 @@ func (s *suite) forecastOf(t *test) *forecast {
 		t.forecast = s.foresee(t, r)
 	}
 	return t.forecast
+}
+
+// carryForecasts notes in the new records what was foreseen and could not be tried, because of a filter or a crash.
+// A test may only undo what another did, and that shows in no record until they run together.
+func (s *suite) carryForecasts() {
+	untried := map[string]bool{}
+	for _, t := range slices.Backward(s.tests) {
+		switch {
+		case t.last == nil && t.forecast == nil || t.foreign:
+		case t.fresh && t.record != nil:
+			keys := slices.Concat(cmp.Or(t.forecast, new(forecast)).writes, cmp.Or(t.last, t.record).Foreseen)
+			t.record.Foreseen = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(keys, func(key string) bool { return !untried[key] }))))
+		case t.last != nil && (!t.allowed || t.record == nil):
+			addAll(untried, slices.Collect(t.last.Keys))
+		}
+	}
 }
 
 // A foresight explores the code that a test may run and did not run last time.
@@ -69,7 +86,7 @@ func (s *suite) foresee(t *test, r *record.Test) *forecast {
 		})
 	}
 	f.followSets(r)
-	addAll(f.writes, slices.Concat(r.Writes, r.Restores))
+	addAll(f.writes, slices.Concat(r.Writes, r.Restores, r.Foreseen))
 	// What a library holds changes with the library's state, and the other way round.
 	for variable, libraries := range s.program().Entrusted() {
 		if f.writes[variable] || slices.ContainsFunc(libraries, func(key string) bool { return f.writes[key] || f.reads[key] }) {

@@ -27,7 +27,7 @@ func newSharing() sharing { return sharing{map[string]bool{}, map[string]bool{}}
 func (h sharing) write(keys ...string) {
 	for _, key := range keys {
 		h.writes[key] = true
-		if !source.IsVariableKey(key) && !strings.HasPrefix(key, source.LibraryKey("")) && key != record.Goroutines && key != record.HiddenState {
+		if !source.IsVariableKey(key) && !strings.HasPrefix(key, source.LibraryKey("")) && !slices.Contains([]string{record.Goroutines, record.HiddenState, record.AliasedState}, key) {
 			h.writes[surroundings] = true
 		}
 	}

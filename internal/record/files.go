@@ -80,6 +80,11 @@ func (o *observer) chargeFile(r root, name, path string, uses []use) {
 			units[u.Kind] = o.fileUnits(u.Kind, r, name, path)
 		}
 		u.each(func(t *owner) { t.reads[key], t.reads[AnyFile], t.reads[WorkingFolder] = true, true, true })
+		if u.Kind == probe.Create || u.Kind == probe.Open && slices.ContainsFunc(u.owners, func(t *owner) bool { return o.did(t, source.WritesFiles) }) {
+			// Whether a file can be made depends on its folder.
+			above, folder := o.inputs.locate(filepath.Dir(path))
+			o.depend(u, o.inputs.unit(StatUnit, above.name, folder))
+		}
 	}
 	if o.steady(path, uses) && (uses[0].Exists || !slices.ContainsFunc(uses, o.mayLeaveFile)) {
 		for _, u := range uses {

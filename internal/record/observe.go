@@ -88,6 +88,9 @@ type observer struct {
 
 	// The first windows in which a connection was opened that later tests may go on using.
 	toOutside, toOthers *use
+
+	standing bool            // there is a server for any test to use
+	served   map[string]bool // the variables that it may hold
 }
 
 // Observe works out what each test of a run depended on. Without a trace, the observation is empty.
@@ -98,7 +101,7 @@ func (p *Probes) Observe(trace *probe.Trace, result *runner.Result, inputs *Inpu
 	o := &observer{
 		Probes: p, Observation: &Observation{ChangedFiles: map[string]bool{}}, trace: trace, result: result, inputs: inputs.Again(),
 		start: newOwner(nil), end: newOwner(nil), byRun: map[*probe.Run]*owner{},
-		firstShared: map[*source.Block]int{}, last: map[*source.Block]int{},
+		firstShared: map[*source.Block]int{}, last: map[*source.Block]int{}, served: map[string]bool{},
 	}
 	declared := map[string][]*source.Declaration{}
 	for _, d := range p.program.Target.Tests() {
@@ -191,6 +194,8 @@ func (o *observer) chargeChanges(w *probe.Window, suspects func(key string) []*o
 			}
 			if c.How == probe.Hidden {
 				t.changed(HiddenState, c.How) // two such variables may share what is behind them
+			} else if t.writes[keys[0]] {
+				t.writes[AliasedState] = true
 			}
 		}
 	}

@@ -61,6 +61,9 @@ func (o *observer) chargeInputs() {
 			case in.Kind == probe.Getenv && !isShellNoise(in.Name):
 				o.depend(u, o.inputs.unit(EnvUnit, "", in.Name))
 				u.each(func(t *owner) { t.reads["$"+in.Name], t.reads[AnyVariable] = true, true })
+				if in.Name == "TZ" {
+					u.changed("$TZ") // a test asks in order to put it back, and package time keeps the zone all the same
+				}
 			case in.Kind == probe.Getenv:
 			case in.Kind == probe.Open || in.Kind == probe.Create || in.Kind == probe.Stat:
 				files[in.Name] = append(files[in.Name], u)
@@ -95,6 +98,7 @@ func (o *observer) chargeNetwork(uses []use) {
 		if u.Kind == probe.Listen {
 			servers[u.Name] = append(servers[u.Name], u)
 			u.each(func(t *owner) { t.serves = true })
+			o.noteStanding(u)
 		}
 	}
 	unexplained, loose := map[*owner]int{}, map[*owner]int{}
@@ -119,7 +123,7 @@ func (o *observer) chargeNetwork(uses []use) {
 		case u.Kind == probe.Dial && !ownServer:
 			// The server may remember what one test tells it until another asks.
 			u.changed(Listeners)
-			o.toOthers = cmp.Or(o.toOthers, &u)
+			o.noteShared(u)
 			for _, server := range servers[u.Name] {
 				server.changed(Listeners)
 			}
@@ -130,6 +134,47 @@ func (o *observer) chargeNetwork(uses []use) {
 			if t.reads[Listeners] = true; loose[t] > 0 {
 				t.runAlways("it uses the network in a way that winnow cannot follow")
 			}
+		}
+	}
+}
+
+func (o *observer) noteShared(u use) {
+	if o.toOthers == nil || u.window < o.toOthers.window {
+		o.toOthers = &u
+	}
+}
+
+// noteStanding deals with a listener that later tests may use: the start's, or that of a test which left a goroutine and a
+// variable behind. They need not dial, since connections are pooled, and may reach what it serves by a variable as well.
+func (o *observer) noteStanding(listen use) {
+	t := listen.owners[0]
+	if t != o.start && (t.run == nil || !t.run.LeftRoutines || !t.writes[AliasedState] && !t.writes[HiddenState]) {
+		return
+	}
+	o.noteShared(listen)
+	o.standing = true
+	roots := t.decls
+	if t == o.start {
+		roots = slices.DeleteFunc(slices.Clone(o.program.Start().Roots), func(d *source.Declaration) bool { return !d.File.IsTest() })
+	} else {
+		t.changed(Listeners, probe.Changed)
+	}
+	var keys []string
+	reach := o.program.Reach(roots...)
+	for _, s := range t.sites {
+		if facts := o.program.Facts(s.in, &s.Code); reach[s.in] {
+			keys = append(keys, facts.Mutable...)
+		}
+	}
+	for _, d := range roots {
+		keys = append(keys, o.program.Facts(d, &d.Code).Mutable...)
+	}
+	for _, key := range keys {
+		o.served[key] = true
+	}
+	for _, other := range o.owners {
+		if slices.ContainsFunc(keys, func(key string) bool { return other.writes[key] }) {
+			other.changed(Listeners, probe.Changed)
 		}
 	}
 }

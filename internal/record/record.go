@@ -61,6 +61,8 @@ type Test struct {
 	Writes   []string `cbor:",omitempty"` // keys of state that it left changed,
 	Restores []string `cbor:",omitempty"` // or left as the first test found it
 	Sets     []Set    `cbor:",omitempty"`
+	// Foreseen is the state that an edit looked like making it change, and that tests read which did not run after it.
+	Foreseen []string `cbor:",omitempty"`
 
 	Effects    source.Effect `cbor:",omitempty"`
 	StartsSelf bool          `cbor:",omitempty"` // it runs the test binary, and may ask it for any test

@@ -102,6 +102,7 @@ func (s *Suite) Redacted(now *Inputs, withOutput bool) *Suite {
 			t.SetEvents(events)
 		}
 		if t.Units != nil && t.Units.Intersects(private) || slices.ContainsFunc(t.Reads, private.Contains) ||
+			slices.ContainsFunc(t.Foreseen, func(key string) bool { return IsFileKey(key) && tells(key) }) ||
 			slices.ContainsFunc(events, func(e runner.Event) bool { return tells(strings.TrimPrefix(e.Test, t.Name)) }) {
 			if t = (Test{Name: t.Name, Marked: t.Marked}); old.Verdict == runner.Fail {
 				t.Verdict, t.Ran = old.Verdict, old.Ran // it must still outrank an older pass

@@ -19,6 +19,9 @@ const (
 	ScratchFiles  = "a temporary file"
 	Environment   = "the environment" // read by tests that list it
 
+	// AliasedState is written with any variable, and read with HiddenState. Its version adds up its writers, so they need not read it.
+	AliasedState = "a variable that state behind a channel may point to"
+
 	// Nothing is recorded as writing these two. They stand for any variable and any file, in predictions.
 	AnyVariable = "an environment variable"
 	AnyFile     = "a file"
@@ -74,7 +77,11 @@ func (s *State) Apply(t *Test) {
 		stamp += new(digest.Builder).Strings(key).Sums(s.versions[key]).Sum()
 	}
 	for _, key := range t.Writes {
-		s.versions[key], s.parallel[key] = stamp, s.parallel[key] || t.Parallel
+		if key == AliasedState {
+			s.versions[key] += stamp
+		} else {
+			s.versions[key], s.parallel[key] = stamp, s.parallel[key] || t.Parallel
+		}
 	}
 	for _, key := range t.Restores {
 		if delete(s.versions, key); s.parallel[key] {

@@ -177,6 +177,9 @@ func (a *account) code(d *source.Declaration, code *source.Code, runs bool) {
 			for _, library := range a.entrusted[key] {
 				a.reads[library] = true
 			}
+			if a.served[key] {
+				a.reads[Listeners] = true
+			}
 		}
 	}
 }
@@ -216,10 +219,12 @@ func (a *account) close(t *owner) {
 	if a.tagsLogs && (a.reads[source.LibraryKey("log")] || a.reads[source.LibraryKey("log/slog")]) {
 		a.effects |= source.Positions
 	}
-	if a.effects&source.Positions != 0 {
+	if a.effects&(source.Positions|source.FileNames) != 0 {
 		for d := range a.decls {
-			if d.Kind >= source.Var {
+			if d.Kind >= source.Var && a.effects&source.Positions != 0 {
 				a.add(d.LinesUnit())
+			} else if d.Kind >= source.Method && d.File.IsTest() {
+				a.add(d.HomeUnit())
 			}
 		}
 	}
@@ -291,7 +296,7 @@ func (a *account) record(t *owner, common *account) *Test {
 		if a.toOutside != nil && a.toOutside.window <= t.run.Last {
 			t.runAlways("it may use an earlier test's connection to a service that the test binary does not serve")
 		}
-		if a.toOthers != nil && a.toOthers.window <= t.run.Last && !t.serves {
+		if a.toOthers != nil && a.toOthers.window <= t.run.Last && (!t.serves || a.standing) {
 			t.changed(Listeners, probe.Changed)
 		}
 	}
@@ -303,7 +308,9 @@ func (a *account) record(t *owner, common *account) *Test {
 
 	r.Units = bitmapOf(append(a.ids, common.ids...))
 	r.Units.Iterate(func(id uint32) bool { r.Sum += a.weights[id]; return true })
-	maps.Copy(a.reads, t.reads)
+	if maps.Copy(a.reads, t.reads); a.reads[HiddenState] {
+		a.reads[AliasedState] = true
+	}
 	for effect, keys := range impliedReads {
 		for _, key := range keys {
 			// A check for leaked goroutines in TestMain sees a new leak anyway, since the test that leaks has changed.

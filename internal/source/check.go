@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/winnow/winnow/internal/digest"
@@ -28,11 +30,34 @@ func (p *Program) CheckKeys() map[*File]digest.Sum {
 	target := p.Target
 	base, err := target.tree.foundationOf(p.TestFiles(), append([]*Package{target}, target.tree.resolve(target.TestImports, target.XTestImports)...))
 	p.Err = errors.Join(p.Err, err)
-	keys := map[*File]digest.Sum{}
+	keys, clashes := map[*File]digest.Sum{}, p.clashes()
 	for _, f := range p.TestFiles() {
-		keys[f] = p.checkKey(new(digest.Builder).Sums(base), f)
+		keys[f] = p.checkKey(new(digest.Builder).Sums(base, clashes[f]), f)
 	}
 	return keys
+}
+
+// clashes hashes, for each test file, the package's other files that spell a name which it declares.
+// To them it is an import or a builtin, and only a build with the tests shows whether they can bear it.
+func (p *Program) clashes() map[*File]digest.Sum {
+	index, sums := p.index(p.Target.ImportPath), map[*File]digest.Sum{}
+	for _, f := range index.Files {
+		if f.IsTest() {
+			continue
+		}
+		names := slices.Collect(maps.Keys(f.imports))
+		for _, ref := range f.Refs {
+			names = append(names, cmp.Or(ref.Qualifier, ref.Name))
+		}
+		for _, name := range names {
+			for _, d := range index.names[name] {
+				if d.File.IsTest() {
+					sums[d.File] += f.Tokens // in any order
+				}
+			}
+		}
+	}
+	return sums
 }
 
 // LeansOnTests reports whether the target might compile only together with its test files.
@@ -98,12 +123,8 @@ func (p *Package) readFoundation() (digest.Sum, error) {
 
 func (t *Tree) foundationOf(files []*File, imports []*Package) (digest.Sum, error) {
 	var b digest.Builder
-	for _, f := range files {
-		for _, d := range f.Declarations {
-			if d.Traits&printfLike != 0 || d.Kind == Var && len(d.Blocks()) > 0 && d.Traits&inert != 0 {
-				b.Sums(d.Whole)
-			}
-		}
+	for _, d := range printfWrappers(files) {
+		b.Sums(d.Whole)
 	}
 	empty := new(digest.Builder).Sum()
 	for _, imported := range imports {
@@ -119,4 +140,29 @@ func (t *Tree) foundationOf(files []*File, imports []*Package) (digest.Sum, erro
 		}
 	}
 	return b.Sum(), nil
+}
+
+// printfWrappers lists the declarations from which vet may conclude that a function, a variable, a field or an
+// interface's method is a wrapper. The last it does where a type with such a method is assigned to the interface.
+func printfWrappers(files []*File) (found []*Declaration) {
+	receivers, inType := map[string]bool{}, false
+	for _, f := range files {
+		for _, d := range f.Declarations {
+			if d.Kind == Method && d.Traits&printfLike != 0 {
+				receivers[d.Receiver] = true
+			}
+			inType = inType || d.Kind == Type && d.Traits&printfLike != 0
+		}
+	}
+	for _, f := range files {
+		for _, d := range f.Declarations {
+			if d.Kind >= Var && slices.ContainsFunc(d.Pieces(), func(code *Code) bool {
+				return code.Traits&printfLike != 0 || inType && (code != &d.Code || d.Kind == Var) &&
+					slices.ContainsFunc(code.Uses, func(u Use) bool { return receivers[f.Refs[u.Ref()].Name] })
+			}) {
+				found = append(found, d)
+			}
+		}
+	}
+	return found
 }

@@ -242,13 +242,6 @@ func (s *summarizer) function(fn *ast.FuncDecl) {
 		s.classify(&decl, fn)
 	}
 	s.walk(header, fn.Type)
-	if params := fn.Type.Params.List; len(params) > 0 {
-		if rest, ok := params[len(params)-1].Type.(*ast.Ellipsis); ok {
-			if _, literal := rest.Elt.(*ast.InterfaceType); literal || dotted(rest.Elt) == "any" {
-				header.traits |= printfLike
-			}
-		}
-	}
 	if fn.Body == nil {
 		s.use(header, Ref{Name: nativeName}, useCall)
 		s.declare(decl, header, fn.Pos(), fn.End(), fn.End())

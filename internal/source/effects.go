@@ -32,6 +32,7 @@ const (
 	FileTimes                        // asks when a file was modified
 	ArrangesFiles                    // makes a file or folder appear without opening it
 	WritesFiles                      // creates, changes or removes files
+	FileNames                        // may look at the name of its caller's file, but not at lines
 )
 
 // LibraryVariables is the key for libraries' exported variables, which any library may read.

@@ -94,7 +94,11 @@ func (p *Package) readEffects() Effect {
 		}
 	}
 	if helpsTests {
-		effects &^= Positions | Talks // it wants positions for the message of a test that has already failed
+		// It wants lines only for the message of a test that has already failed, but may name a snapshot after the test's file.
+		if effects&Positions != 0 {
+			effects |= FileNames
+		}
+		effects &^= Positions | Talks
 	}
 	return effects
 }

@@ -135,7 +135,8 @@ func (x *Index) outlineOf(d *Declaration) (f function) {
 			case target.Kind != Var || code == &d.Code || mentions(target, "sync", "Pool"):
 			case use&useAssign != 0, use&useMutate != 0 && (use&useMethod == 0 && mentions(d, "atomic", "") || mentions(target, "atomic", "")):
 				f.Assigns = append(f.Assigns, own.stateKey())
-			case use&useMutate != 0 && (target.Traits&inert == 0 || use&useMethod == 0):
+			case use&useMutate != 0 && (target.Traits&inert == 0 || use&useMethod == 0),
+				use&useMethod != 0 && target.Traits&inert == 0 && changingName.MatchString(d.Key):
 				f.Lends = true
 			case target.Traits&inert == 0 && len(d.Blocks()) == 1 && len(code.Uses) == 1 && use&useMethod == 0:
 				f.Lends = true // it hands the variable out

@@ -52,14 +52,22 @@ func (p *Program) Start() *Start {
 		}
 	}
 	// An initial value that is copied from a variable depends on whether another has changed that yet.
-	var written []string
-	roots := Set{}
+	roots, written := Set{}, map[string]bool{}
 	for _, d := range s.Roots {
-		roots[d], written = true, append(written, d.startWrites...)
+		roots[d] = true
+		for _, key := range p.writesAtStart(d) {
+			written[key] = true
+		}
+	}
+	readsWritten := func(d *Declaration) bool {
+		return slices.ContainsFunc(p.Facts(d, &d.Code).Reads, func(key string) bool { return written[key] }) ||
+			len(written) > 0 && p.Facts(d, &d.Code).invokes && slices.ContainsFunc(slices.Collect(maps.Keys(p.Reach(d))), func(named *Declaration) bool {
+				return named != d && named.Kind == Var && written[VariableKey(named.File.Scope, named.Names[0])]
+			})
 	}
 	for _, f := range files {
 		for _, d := range f.Declarations {
-			if roots[d] || d.Kind == Var && slices.ContainsFunc(p.Facts(d, &d.Code).Reads, func(key string) bool { return slices.Contains(written, key) }) {
+			if roots[d] || d.Kind == Var && readsWritten(d) {
 				code.Strings(d.File.Scope, d.Key).Sums(d.headerHash())
 			}
 		}
@@ -79,6 +87,20 @@ func (p *Program) Start() *Start {
 	s.Risks = Unit{Kind: StartUnit, Name: startRisks, Hash: risks.Sum()}
 	p.start = s
 	return s
+}
+
+// writesAtStart lists the variables that a root may assign to while others are still getting their values.
+// An init function's own package has them all by then, and its importers wait for it.
+func (p *Program) writesAtStart(root *Declaration) (keys []string) {
+	if root.Kind == Var || root.Names[0] != "init" {
+		return root.startWrites
+	}
+	for d := range p.Called(root) {
+		for _, code := range d.Pieces() {
+			keys = append(keys, p.Facts(d, code).Writes...)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, VariableKey(root.File.Scope, "")) })
 }
 
 func registers(path string) bool {
@@ -142,7 +164,7 @@ func (p *Program) Entrusted() map[string][]string {
 			for _, key := range slices.Concat(facts.Changes, facts.trusts) {
 				changers[key] = append(changers[key], d)
 			}
-			calls = append(calls, facts.Calls...)
+			calls = append(calls, p.Callees(d, code)...)
 		}
 		for _, callee := range calls {
 			callers[callee] = append(callers[callee], d)

@@ -30,7 +30,7 @@ func (s *summarizer) subtests(decl *Decl, fn *ast.FuncDecl) {
 	if decl.Kind != Test {
 		return
 	}
-	assigns := false
+	entangled := false
 	ast.Inspect(fn.Body, func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
 		if !ok || len(call.Args) != 2 || dotted(call.Fun) != decl.Param+".Run" {
@@ -38,16 +38,16 @@ func (s *summarizer) subtests(decl *Decl, fn *ast.FuncDecl) {
 		}
 		literal, ok := call.Args[1].(*ast.FuncLit)
 		if ok && usableName(literal.Type.Params) != "" {
-			shared := s.captured(literal)
+			shared, doubtful := s.captured(literal)
 			decl.Subtests = append(decl.Subtests, Subtest{
 				At: s.offset(literal.Body.Lbrace + 1), Holder: usableName(literal.Type.Params), Shared: shared,
 			})
-			assigns = assigns || assignsAny(literal, shared)
+			entangled = entangled || doubtful || assignsAny(literal, shared)
 		}
 		return !ok // subtests of subtests are not selected
 	})
-	if assigns {
-		// They are entangled. Besides, taking a variable's address would hide from the compiler that nothing reads it.
+	if entangled {
+		// Besides, taking a variable's address would hide from the compiler that nothing reads it.
 		decl.Subtests = nil
 	}
 }
@@ -70,14 +70,19 @@ func usableName(fields *ast.FieldList) string {
 	return fields.List[0].Names[0].Name
 }
 
-func (s *summarizer) captured(literal *ast.FuncLit) (names []string) {
+// captured lists the enclosing function's variables that a literal uses. It is doubtful if one stands only as a key, and so may be a field.
+func (s *summarizer) captured(literal *ast.FuncLit) (names []string, doubtful bool) {
+	keys, sure := map[ast.Node]bool{}, map[string]bool{}
 	ast.Inspect(literal.Body, func(n ast.Node) bool {
-		id, ok := n.(*ast.Ident)
-		if ok && id.Obj != nil && id.Obj.Kind == ast.Var && !s.isFree(id) && id.Name != "_" &&
-			id.Obj.Pos() < literal.Pos() && !slices.Contains(names, id.Name) {
-			names = append(names, id.Name)
+		if pair, ok := n.(*ast.KeyValueExpr); ok {
+			keys[pair.Key] = true
+		}
+		if id, ok := n.(*ast.Ident); ok && id.Obj != nil && id.Obj.Kind == ast.Var && !s.isFree(id) && id.Name != "_" && id.Obj.Pos() < literal.Pos() {
+			if sure[id.Name] = sure[id.Name] || !keys[id]; !slices.Contains(names, id.Name) {
+				names = append(names, id.Name)
+			}
 		}
 		return true
 	})
-	return names
+	return names, slices.ContainsFunc(names, func(name string) bool { return !sure[name] })
 }

@@ -94,7 +94,7 @@ const (
 	stores                        // assigns through a pointer, index or field
 	mayPanic                      // has an operation that can fail
 	inert                         // declares a variable that only an assignment can change
-	printfLike                    // declares a function that vet may take for a printf wrapper
+	printfLike                    // has a signature that vet may take for a printf wrapper's
 )
 
 // A Block is code that runs from start to end unless it panics.

@@ -28,6 +28,7 @@ const (
 	WholeUnit                     // all of a declaration, run or not
 	LinesUnit                     // where a declaration's tokens stand
 	StartUnit                     // one aspect of how the binary starts
+	HomeUnit                      // which file a declaration stands in
 
 	FirstInputKind UnitKind = 16
 )
@@ -64,6 +65,11 @@ func (d *Declaration) LinesUnit() Unit {
 	return Unit{Kind: LinesUnit, Scope: d.File.Scope, Name: d.Key, Hash: digest.Sums(d.Lines, d.Whole)}
 }
 
+// HomeUnit returns the unit for the name of the declaration's file.
+func (d *Declaration) HomeUnit() Unit {
+	return Unit{Kind: HomeUnit, Scope: d.File.Scope, Name: d.Key, Hash: digest.Sum(d.File.ID)}
+}
+
 // SourceUnit returns the unit that any change to the binary's source breaks.
 func (p *Program) SourceUnit() Unit {
 	return Unit{Kind: StartUnit, Name: startAnyByte, Hash: p.Target.Source()}
@@ -96,6 +102,8 @@ func (p *Program) Holds(u Unit) bool {
 		return d.WholeUnit() == u
 	case u.Kind == LinesUnit:
 		return d.LinesUnit() == u
+	case u.Kind == HomeUnit:
+		return d.HomeUnit() == u
 	default:
 		b := d.Block(u.Part)
 		return b != nil && d.BlockUnit(b) == u
@@ -128,6 +136,8 @@ func (p *Program) Describe(u Unit) (string, Place) {
 		return "type " + name + " or its methods changed", d.Place(&d.Code)
 	case u.Kind == NameUnit:
 		return "the declaration of " + name + " changed", d.Place(&d.Code)
+	case u.Kind == HomeUnit:
+		return name + " is in another file, and a library may look at its name", d.Place(&d.Code)
 	case u.Kind == LinesUnit:
 		return name + " moved or changed, and the test looks at positions", d.Place(&d.Code)
 	case u.Kind == BlockUnit && d.Block(u.Part) != nil:

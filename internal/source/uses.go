@@ -49,6 +49,10 @@ func (s *summarizer) visit(p *piece, node ast.Node) bool {
 				s.use(p, Ref{Qualifier: member, Name: name.Name}, 0)
 			}
 		}
+	case *ast.Ellipsis:
+		if _, literal := n.Elt.(*ast.InterfaceType); literal || dotted(n.Elt) == "any" {
+			p.traits |= printfLike
+		}
 	case *ast.FuncLit:
 		return s.literal(p, n, p.inTest)
 	case *ast.GoStmt:
@@ -74,9 +78,10 @@ func (s *summarizer) visit(p *piece, node ast.Node) bool {
 	case *ast.RangeStmt:
 		s.rangeTargets(p, n)
 	case *ast.UnaryExpr:
-		if n.Op == token.ARROW {
+		switch n.Op {
+		case token.ARROW:
 			p.traits |= callsMethod | mayPanic
-		} else if n.Op == token.AND {
+		case token.AND:
 			s.share(p, n.X, useAddress)
 		}
 	case *ast.BinaryExpr:

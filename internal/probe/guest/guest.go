@@ -86,7 +86,7 @@ func beginTest(value any, name string) {
 	}
 	number := begin(name)
 	label(number, name)
-	followTurns(value, name)
+	listen(value, name)
 	if t, ok := value.(*testing.T); ok && !takingTurns {
 		followSubtests(t)
 	}

@@ -14,13 +14,15 @@ import (
 // takingTurns is set if the plan asks whose turn it is at each moment, down to subtests. They must then run one at a time.
 var takingTurns bool
 
-// followTurns listens to what the testing package prints, which is the only sign that every kind of subtest gives.
-func followTurns(t any, name string) {
+// listen follows what the testing package prints, which is the only sign of a pause, and the only one that every kind of subtest gives.
+func listen(t any, name string) {
 	printer := reflect.ValueOf(t).Elem().FieldByName("chatty")
-	if !takingTurns || !printer.IsValid() || printer.IsNil() {
+	if !printer.IsValid() || printer.IsNil() {
 		return
 	}
-	beginTurn(name)
+	if takingTurns {
+		beginTurn(name)
+	}
 	if field := printer.Elem().FieldByName("w"); field.IsValid() {
 		w := (*io.Writer)(unsafe.Pointer(field.UnsafeAddr()))
 		if _, already := (*w).(listener); !already {
@@ -66,6 +68,18 @@ func row(id uint32, begins int) {
 type listener struct{ io.Writer }
 
 func (l listener) Write(line []byte) (int, error) {
+	if takingTurns {
+		followTurn(line)
+	} else if bytes.HasPrefix(line, []byte("\x16=== PAUSE ")) && bytes.IndexByte(line, '/') < 0 {
+		// What the test has swapped stays so for the tests after it, even if this run has none.
+		lock()
+		endWindow(true)
+		unlock()
+	}
+	return l.Writer.Write(line)
+}
+
+func followTurn(line []byte) {
 	if words := bytes.Fields(line[:min(len(line), 4<<10)]); len(words) > 1 && line[0] == '\x16' {
 		var name []byte
 		if len(words) > 2 {
@@ -88,7 +102,6 @@ func (l listener) Write(line []byte) (int, error) {
 		passTurn("\x00" + strconv.Itoa(rows) + "!")
 		unlock()
 	}
-	return l.Writer.Write(line)
 }
 
 // keepReporting saves what a test has run, in case it never ends.
