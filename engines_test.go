@@ -1,3 +1,5 @@
+//go:build long
+
 package main
 
 import (
@@ -18,15 +20,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 )
-
-func readFile(t *testing.T, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
 
 func readYAML(t *testing.T, path string, value any) {
 	t.Helper()

@@ -29,17 +29,22 @@ func newClone(ctx context.Context, from git.Repository, home string) (*clone, er
 	c.dir = filepath.Join(c.root, from.Prefix)
 	temp := filepath.Join(home, "tmp") // an interrupted go command leaves its work behind
 	c.env = append(git.Environment("GOCACHEPROG", "WINNOW_OFF", "WINNOW_REMOTE", "GITHUB_ACTIONS"), "GOCACHE="+c.cache, "GOTMPDIR="+temp, "PWD="+c.dir)
-	if work := os.Getenv("GOWORK"); filepath.IsAbs(work) {
-		if name, err := filepath.Rel(from.Root, work); err == nil && filepath.IsLocal(name) {
-			c.env = append(c.env, "GOWORK="+filepath.Join(c.root, name))
-		} else {
-			c.env = append(c.env, "GOWORK=off")
-		}
-	}
+	c.env = append(c.env, "GOWORK="+c.workspace(from))
 	if err := errors.Join(os.MkdirAll(temp, 0o777), os.MkdirAll(c.cache, 0o777)); err != nil {
 		return nil, err
 	}
 	return c, from.Clone(ctx, c.root)
+}
+
+// workspace is what GOWORK must say in the clone. The user's own would lead back to the user's files.
+func (c *clone) workspace(from git.Repository) string {
+	work := os.Getenv("GOWORK")
+	if !filepath.IsAbs(work) {
+		return work
+	} else if name, err := filepath.Rel(from.Root, work); err == nil && filepath.IsLocal(name) {
+		return filepath.Join(c.root, name)
+	}
+	return "off"
 }
 
 // checkOut makes the tree exactly that of a commit. Files that are right already keep their times.

@@ -82,6 +82,10 @@ func RunFaults(ctx context.Context, o Options, withSigns bool) (_ *Faults, err e
 	if err != nil {
 		return nil, err
 	}
+	// locate runs in this process.
+	if err := os.Setenv("GOWORK", c.workspace(repo)); err != nil {
+		return nil, err
+	}
 	c.env = append(c.env, "GOCACHE="+os.Getenv("GOCACHE")) // the user's will do, since nothing is timed against it
 	report := &Faults{Faults: []Fault{}, PassedOver: map[string]int{}}
 	for _, f := range fixes {
