@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,8 +29,10 @@ var update = flag.Bool("update", false, "rewrite the files that scripts compare 
 var binDir string
 
 func TestMain(m *testing.M) {
-	// Linking the program in makes go test's cache notice when it changes.
-	runtime.KeepAlive(main)
+	// This never holds, but the linker cannot tell. With the program linked in, go test's cache notices when it changes.
+	if len(os.Args) == 0 {
+		main()
+	}
 
 	dir, err := os.MkdirTemp("", "winnow-bin")
 	if err != nil {
