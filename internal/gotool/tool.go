@@ -16,8 +16,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"github.com/winnow/winnow/internal/digest"
 	"github.com/winnow/winnow/internal/process"
 	"github.com/winnow/winnow/internal/store"
@@ -162,25 +160,6 @@ func (t *Tool) Unsupported() string {
 		return NoModule
 	}
 	return ""
-}
-
-// Modules lists the folders of the main modules.
-func (t *Tool) Modules() []string {
-	path := t.Env["GOWORK"]
-	if path == "" || path == "off" {
-		return []string{filepath.Dir(t.Env["GOMOD"])}
-	}
-	var dirs []string
-	data, _ := os.ReadFile(path) // the go command reports a workspace that cannot be read
-	if work, err := modfile.ParseWork(path, data, nil); err == nil {
-		for _, use := range work.Use {
-			if !filepath.IsAbs(use.Path) {
-				use.Path = filepath.Join(filepath.Dir(path), use.Path)
-			}
-			dirs = append(dirs, filepath.Clean(use.Path))
-		}
-	}
-	return dirs
 }
 
 // TestEnv is the environment that go test gives a test binary running in dir.

@@ -23,7 +23,7 @@ func (e *execution) confirm(ctx context.Context) bool {
 	switch {
 	case ctx.Err() != nil || len(doubtful) == 0 && !s.linkPlainly:
 		return true
-	case slices.ContainsFunc(failures, func(t *test) bool { return runner.Mentions(t.result.Events, "WARNING: DATA RACE") }):
+	case slices.ContainsFunc(failures, func(t *test) bool { return runner.Mentions(t.result.Events, dataRace) }):
 		return true // a race that showed once is real
 	case slices.ContainsFunc(failures, func(t *test) bool { return t.result.changedFiles }):
 		// A test that rewrites its own golden file would pass the second time.
@@ -44,6 +44,9 @@ func (e *execution) confirm(ctx context.Context) bool {
 		return (t.allowed || t.foreign) && (t.best() == nil || t.best().Units == nil || t.best().Parallel)
 	}) {
 		end = max(end, s.laterKinds())
+	}
+	if wanted && e.Args.FailFast {
+		end = len(s.tests) // the failure has kept the rest from running, and will do so again if it is real
 	}
 	for i, t := range s.tests {
 		t.selected, t.spare = (t.allowed || t.foreign) && i < end, nil
@@ -158,21 +161,6 @@ func (e *execution) crashedAsBefore() bool {
 		return true
 	}
 	return false
-}
-
-// suspectPasses keeps tests that passed from being skipped while TestMain may have something against them:
-// if it failed the run, or if it looks for leaked goroutines and another failure kept it from that.
-func (e *execution) suspectPasses() {
-	main := e.suite.main()
-	if e.last == nil || !e.last.Failed || main.record == nil {
-		return
-	}
-	for _, t := range e.suite.tests {
-		if r := t.record; t.fresh && r != nil && r.Passed() && !t.isMain() && (main.failed() && e.last.Finished ||
-			main.record.Effects&source.Goroutines != 0 && slices.Contains(r.Writes, record.Goroutines)) {
-			r.Always = cmp.Or(r.Always, "TestMain has not passed since it last ran")
-		}
-	}
 }
 
 func (t *test) failsAsBefore() bool {

@@ -59,13 +59,7 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 		r.handOver(ctx, []*suite{s})
 		return
 	}
-	for _, t := range s.tests {
-		if t.failed() && t.last != nil && t.last.Units != nil {
-			// If nothing of its own changed, the cause is elsewhere, perhaps where winnow cannot see.
-			t.record.NeedsAll = t.record.NeedsAll || t.last.NeedsAll && t.last.Confirmed != 0 ||
-				t.last.Passed() && t.last.Always == "" && s.history.of(t.last.Suite).holds(t.last)
-		}
-	}
+	e.noteFailures()
 	e.suspectPasses()
 	s.carryForecasts()
 	e.report()
@@ -118,6 +112,8 @@ func (e *execution) rounds(ctx context.Context, b binary) bool {
 			s.distrust()
 		} else if s.plan(); (round >= roundsBeforeWhole || !result.Finished) && len(s.selection()) > 0 {
 			s.selectAll("")
+		} else {
+			s.selectForRecovered()
 		}
 	}
 	return true
@@ -177,6 +173,7 @@ func launch(ctx context.Context, job runner.Job, plan probe.Plan) (l launched) {
 func (e *execution) observe(ctx context.Context, b binary, aside []*test) (seen *record.Observation, apart bool) {
 	defer func() { _ = os.RemoveAll(filepath.Dir(b.path)) }() // it goes with the session's folder otherwise
 	s, began := e.suite, time.Now()
+	s.inputs.Before(s.pkg)
 	probes := record.NewProbes(s.program())
 	probes.Statements, probes.Finer = s.covers(), s.finer
 	plan := probe.Plan{Tests: len(s.tests), KeepStderr: !e.Args.JSON, Linger: s.linger(), Watches: probes.Watches()}

@@ -21,7 +21,6 @@ type pass struct {
 	doubted map[string]*test   // by the first selected test that may write it
 	writers map[string]*writer // since it last had its initial value
 	needs   map[*test][]need
-	readers map[string]*test
 	settled bool // the run is over: it only finds who needs whom
 }
 
@@ -48,6 +47,11 @@ func (s *suite) plan() {
 	}
 	if s.Args.Count != 0 && s.afterRun == nil {
 		s.selectAll(fmt.Sprintf("-count=%d runs everything", s.Args.Count))
+		if s.countAllowed() < len(s.tests) {
+			for _, t := range s.selection() {
+				s.forecastOf(t) // for the sake of the tests that the filter leaves out
+			}
+		}
 		return
 	}
 	var p *pass
@@ -188,28 +192,15 @@ func (p *pass) judge(t *test, from *past, r *record.Test) (reason func() Reason,
 		return because("the inputs that " + config.Name + " gives it changed"), false
 	case r.Always != "":
 		return because(r.Always), true
-	case slices.ContainsFunc(r.Foreseen, func(key string) bool { return p.lastReader(key) != nil && p.lastReader(key) != t }):
+	case r.NeedsAll && p.isAsWide(r):
+		return because("it failed among more tests than it then passed with"), true
+	case slices.ContainsFunc(r.Untried, func(name string) bool { return p.byName[name] != nil && p.byName[name].allowed }):
 		return because("since its edit it has not run with the tests that it may affect"), true
 	case p.filesChanged(t, r):
 		return because("a test that ran before it changed a file that it reads"), true
 	}
 	reason = p.conflict(t, r, false)
 	return reason, reason != nil && p.doubt(r) != ""
-}
-
-// lastReader returns the last of the allowed tests that read some state.
-func (p *pass) lastReader(key string) *test {
-	if p.readers == nil {
-		p.readers = map[string]*test{}
-		for _, t := range p.tests {
-			if t.allowed && t.last != nil && !t.isMain() {
-				for read := range t.last.Keys {
-					p.readers[read] = t
-				}
-			}
-		}
-	}
-	return p.readers[key]
 }
 
 // conflict says why a record's test would not find shared state as it did then, or is nil.
@@ -340,12 +331,34 @@ func (s *suite) needsWhole() string {
 	}
 	switch {
 	case s.ranWhole:
+	case s.mainIsEdited():
+		return "TestMain may look at what the tests leave, and code that it uses changed"
 	case s.Args.Timeout > 0 && seconds(total) > s.Args.Timeout*4/5:
 		return "the package's tests together come close to -timeout"
 	case s.Args.Shuffle && shared:
 		return "-shuffle changes the order of tests that share state"
 	}
 	return ""
+}
+
+// mainIsEdited reports whether something that TestMain reaches is among what broke the binary's own record.
+func (s *suite) mainIsEdited() bool {
+	main := s.main()
+	if !main.selected || main.result != nil || main.last == nil || main.last.Units == nil {
+		return false
+	}
+	from := s.history.of(main.last.Suite)
+	if from == nil || from.holds(main.last) {
+		return false
+	}
+	reach := s.program().Reach(s.testMain()...)
+	return slices.ContainsFunc(from.Broken(main.last.Units), func(id uint32) bool {
+		return from.Units[id].Kind < source.FirstInputKind && reach[s.program().Declaration(from.Units[id])]
+	})
+}
+
+func (s *suite) testMain() []*source.Declaration {
+	return slices.DeleteFunc(slices.Clone(s.program().Start().Roots), func(d *source.Declaration) bool { return d.Key != "TestMain" })
 }
 
 // declarations returns the functions that go by the test's name.

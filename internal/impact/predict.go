@@ -35,15 +35,23 @@ func (s *suite) forecastOf(t *test) *forecast {
 // carryForecasts notes in the new records what was foreseen and could not be tried, because of a filter or a crash.
 // A test may only undo what another did, and that shows in no record until they run together.
 func (s *suite) carryForecasts() {
-	untried := map[string]bool{}
+	readers := map[string][]string{} // the later tests that did not run, by what they read
 	for _, t := range slices.Backward(s.tests) {
 		switch {
 		case t.last == nil && t.forecast == nil || t.foreign:
 		case t.fresh && t.record != nil:
-			keys := slices.Concat(cmp.Or(t.forecast, new(forecast)).writes, cmp.Or(t.last, t.record).Foreseen)
-			t.record.Foreseen = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(keys, func(key string) bool { return !untried[key] }))))
+			before, keys, names := cmp.Or(t.last, t.record), map[string]bool{}, map[string]bool{}
+			for _, key := range slices.Concat(cmp.Or(t.forecast, new(forecast)).writes, before.Foreseen) {
+				if len(readers[key]) > 0 {
+					keys[key] = true
+					addAll(names, readers[key])
+				}
+			}
+			t.record.Foreseen, t.record.Untried = slices.Sorted(maps.Keys(keys)), slices.Sorted(maps.Keys(names))
 		case t.last != nil && (!t.allowed || t.record == nil):
-			addAll(untried, slices.Collect(t.last.Keys))
+			for key := range t.last.Keys {
+				readers[key] = append(readers[key], t.name)
+			}
 		}
 	}
 }

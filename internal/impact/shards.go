@@ -37,7 +37,7 @@ func (h sharing) write(keys ...string) {
 func (s *suite) surmise(t *test) sharing {
 	h, program, roots := newSharing(), s.program(), s.declarations(t)
 	if t.isMain() {
-		roots = slices.DeleteFunc(slices.Clone(program.Start().Roots), func(d *source.Declaration) bool { return d.Key != "TestMain" })
+		roots = s.testMain()
 	}
 	var effects source.Effect
 	for d := range program.Reach(roots...) {

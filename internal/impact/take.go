@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 	for _, r := range seen.Tests {
 		records[r.Name] = r
 	}
-	ran := false
+	ran, raced := false, result.Failed && runner.Mentions(result.Events, dataRace)
 	for _, t := range s.tests {
 		t.followsRun = t.followsRun || ran
 		t.noteWhy()
@@ -48,6 +49,9 @@ func (e *execution) take(seen *record.Observation, result *runner.Result, whole 
 		}
 		if r.Verdict == "" {
 			r.Verdict = runner.Fail
+		}
+		if result.Failed && r.Passed() {
+			r.Always = cmp.Or(r.Always, e.masked(r, raced))
 		}
 		r.SetEvents(got.Events)
 	}

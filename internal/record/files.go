@@ -38,9 +38,8 @@ func (o *observer) chargeFiles(files map[string][]use) {
 	// No hook says what a test made, moved or removed. Unless it had a temporary folder for that, it was nearby.
 	for _, t := range o.owners {
 		if o.did(t, source.ArrangesFiles|source.RemovesFiles) && !o.did(t, source.MakesTemp) {
-			for _, dir := range []string{o.program.Target.Dir, filepath.Join(o.program.Target.Dir, "testdata")} {
-				r, name := o.inputs.locate(dir)
-				t.inputs[o.inputs.unit(DataUnit, r.name, name)] = true
+			for _, unit := range o.nearby {
+				t.inputs[unit] = true
 			}
 		}
 	}
@@ -113,6 +112,8 @@ func (o *observer) chargeFile(r root, name, path string, uses []use) {
 		}
 		for _, u := range visit {
 			switch {
+			case u.Kind == probe.Create && err == nil && r.module:
+				o.depend(u, units[u.Kind]...) // it may be run for the sake of what it leaves, as with -update
 			case written || first.Kind == probe.Create:
 				// It found an earlier test's doing, or what it found made no difference.
 			case !first.Exists:

@@ -85,6 +85,15 @@ func (in *Inputs) Again() *Inputs {
 	return &Inputs{args: in.args, roots: in.roots, temp: in.temp}
 }
 
+// Before returns the entries of the folders near a package's tests. They are as the first call found them, which must precede a run.
+func (in *Inputs) Before(p *source.Package) (units []source.Unit) {
+	for _, dir := range []string{p.Dir, filepath.Join(p.Dir, "testdata")} {
+		r, name := in.locate(dir)
+		units = append(units, in.unit(DataUnit, r.name, name))
+	}
+	return units
+}
+
 // Holds reports whether an input still has the hash that it had.
 func (in *Inputs) Holds(u source.Unit) bool { return in.unit(u.Kind, u.Scope, u.Name) == u }
 

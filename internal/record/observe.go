@@ -77,6 +77,7 @@ type observer struct {
 	trace  *probe.Trace
 	result *runner.Result
 	inputs *Inputs
+	nearby []source.Unit
 
 	start, end *owner
 	owners     []*owner
@@ -100,7 +101,8 @@ func (p *Probes) Observe(trace *probe.Trace, result *runner.Result, inputs *Inpu
 	}
 	o := &observer{
 		Probes: p, Observation: &Observation{ChangedFiles: map[string]bool{}}, trace: trace, result: result, inputs: inputs.Again(),
-		start: newOwner(nil), end: newOwner(nil), byRun: map[*probe.Run]*owner{},
+		nearby: inputs.Before(p.program.Target),
+		start:  newOwner(nil), end: newOwner(nil), byRun: map[*probe.Run]*owner{},
 		firstShared: map[*source.Block]int{}, last: map[*source.Block]int{}, served: map[string]bool{},
 	}
 	declared := map[string][]*source.Declaration{}

@@ -61,8 +61,8 @@ type Test struct {
 	Writes   []string `cbor:",omitempty"` // keys of state that it left changed,
 	Restores []string `cbor:",omitempty"` // or left as the first test found it
 	Sets     []Set    `cbor:",omitempty"`
-	// Foreseen is the state that an edit looked like making it change, and that tests read which did not run after it.
-	Foreseen []string `cbor:",omitempty"`
+	// Foreseen is state that an edit looked like making it change, and Untried the tests that read some, and have not run with it since.
+	Foreseen, Untried []string `cbor:",omitempty"`
 
 	Effects    source.Effect `cbor:",omitempty"`
 	StartsSelf bool          `cbor:",omitempty"` // it runs the test binary, and may ask it for any test
@@ -72,6 +72,7 @@ type Test struct {
 	// For a failure.
 	Confirmed digest.Sum `cbor:",omitempty"` // its output, if the test is known to fail in the whole package too
 	NeedsAll  bool       `cbor:",omitempty"` // other tests may have a part in it, so it is tried again among them all
+	Among     int        `cbor:",omitempty"` // how many tests the run allowed; a pass among fewer keeps this and NeedsAll
 
 	Suite *Suite `cbor:"-"`
 }

@@ -255,6 +255,7 @@ var impliedInputs = []struct {
 var impliedReads = map[source.Effect][]string{
 	source.Impure:     {source.LibraryVariables, WorkingFolder, "$TZ"},
 	source.Environ:    {Environment, AnyVariable},
+	source.SetsEnv:    {Environment}, // it may be undoing what another test did
 	source.Goroutines: {Goroutines},
 	source.Processors: {Processors},
 }
@@ -265,6 +266,7 @@ func (a *account) record(t *owner, common *account) *Test {
 		r.Name, r.Parallel = t.run.Name, t.run.Parallel
 	}
 	for _, d := range t.decls {
+		a.roots = append(a.roots, a.program.Namesakes(d)...)
 		a.declaration(d)
 	}
 	for _, s := range t.sites {

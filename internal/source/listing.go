@@ -67,7 +67,7 @@ func (l *listing) watch(tool *gotool.Tool, args *gotool.Args) {
 	watchModule(tool.Env["GOMOD"])
 	watchModule(tool.Env["GOWORK"])
 	if file := args.BuildFlag("modfile"); file != "" {
-		watchModule(absolute(tool.Dir, file))
+		watchModule(gotool.Absolute(tool.Dir, file))
 	}
 	var roots []string
 	for _, p := range l.Packages {
@@ -88,11 +88,15 @@ func (l *listing) watch(tool *gotool.Tool, args *gotool.Args) {
 		}
 	}
 	roots = append(roots, tool.Modules()...)
+	// A module of which no package is used still has a say in the versions of the others.
+	for _, dir := range slices.Concat(tool.Modules(), tool.Replacements()) {
+		watchModule(filepath.Join(dir, "go.mod"))
+	}
 	for _, pattern := range args.Patterns {
 		prefix, _, wild := strings.Cut(pattern, "...")
 		switch {
 		case wild && (strings.HasPrefix(pattern, ".") || filepath.IsAbs(pattern)):
-			base := absolute(tool.Dir, filepath.Dir(prefix+"x"))
+			base := gotool.Absolute(tool.Dir, filepath.Dir(prefix+"x"))
 			l.Surveys[base] = 0
 			for _, root := range roots {
 				if inside(base, root) {
@@ -220,11 +224,4 @@ func isLocal(tool *gotool.Tool, p *gotool.Package) bool {
 func inside(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || os.IsPathSeparator(dir[len(dir)-1]))
-}
-
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

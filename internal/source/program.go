@@ -134,6 +134,11 @@ func (p *Package) Tests() []*Declaration {
 // SymbolOf returns the name under which a declaration is known.
 func (p *Program) SymbolOf(d *Declaration) *Symbol { return p.symbol(d.File.Scope, d.Names[0]) }
 
+// Namesakes returns a test's name in the package and in its external tests. A function in each runs under that one name.
+func (p *Program) Namesakes(d *Declaration) []*Symbol {
+	return []*Symbol{p.symbol(p.Target.ImportPath, d.Key), p.symbol(p.Target.ImportPath+externalSuffix, d.Key)}
+}
+
 func (p *Program) symbol(scope, name string) *Symbol {
 	s := p.symbols[[2]string{scope, name}]
 	if s != nil {
