@@ -59,9 +59,11 @@ func (r *run) execute(ctx context.Context, s *suite, b binary) {
 		r.handOver(ctx, []*suite{s})
 		return
 	}
-	e.noteFailures()
-	e.suspectPasses()
-	s.carryForecasts()
+	if e.last != nil {
+		e.noteFailures()
+		e.suspectPasses()
+		s.carryForecasts()
+	}
 	e.report()
 	if ctx.Err() == nil {
 		s.writeJournal()

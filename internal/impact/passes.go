@@ -28,7 +28,7 @@ func (e *execution) masked(r *record.Test, raced bool) string {
 // if it failed the run, or if it looks for leaked goroutines and another failure kept it from that.
 func (e *execution) suspectPasses() {
 	main := e.suite.main()
-	if e.last == nil || !e.last.Failed || main.record == nil {
+	if !e.last.Failed || main.record == nil {
 		return
 	}
 	for _, t := range e.suite.tests {

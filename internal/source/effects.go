@@ -163,6 +163,9 @@ func isSystemLibrary(path string) bool {
 	return path == "golang.org/x/sys/unix" || path == "golang.org/x/sys/windows"
 }
 
+// isTabled reports whether what a library's names do comes from the tables here, and not from its text.
+func (p *Package) isTabled() bool { return p.Standard || isSystemLibrary(p.ImportPath) }
+
 func standardName(path, name string) libraryName {
 	var n libraryName
 	if isSystemLibrary(path) {
@@ -187,7 +190,7 @@ func standardName(path, name string) libraryName {
 }
 
 func (p *Program) libraryName(pkg *Package, name string, use Use) (n libraryName) {
-	if pkg.Standard || isSystemLibrary(pkg.ImportPath) {
+	if pkg.isTabled() {
 		n = standardName(pkg.ImportPath, name)
 	} else {
 		n = pkg.libraryName(name, use)

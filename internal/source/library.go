@@ -46,7 +46,7 @@ func (p *Package) readFacts() *libraryFacts {
 	reads := map[string]bool{}
 	under := spread([]*Package{p}, func(q *Package) (libraries []*Package) {
 		for _, imported := range p.tree.resolve(q.Imports) {
-			if path := imported.ImportPath; !imported.Standard && !isSystemLibrary(path) {
+			if path := imported.ImportPath; !imported.isTabled() {
 				libraries = append(libraries, imported)
 			} else if (path == "flag" || standardEffects[path][changesState] != "") && !slices.Contains(ambient, path) {
 				reads[LibraryKey(path)] = true

@@ -87,9 +87,10 @@ func (l *listing) watch(tool *gotool.Tool, args *gotool.Args) {
 			l.Settings[filepath.Join(dir, "go.mod")] = 0
 		}
 	}
-	roots = append(roots, tool.Modules()...)
+	modules := tool.Modules()
+	roots = append(roots, modules...)
 	// A module of which no package is used still has a say in the versions of the others.
-	for _, dir := range slices.Concat(tool.Modules(), tool.Replacements()) {
+	for _, dir := range slices.Concat(modules, tool.Replacements()) {
 		watchModule(filepath.Join(dir, "go.mod"))
 	}
 	for _, pattern := range args.Patterns {

@@ -30,7 +30,7 @@ func (p *Package) Mentions(name string, methods bool, find func(path, name strin
 					var found string
 					ref := d.File.Refs[use.Ref()]
 					switch path := d.File.imports[ref.Qualifier]; {
-					case path != "" && (p.tree.packages[path] == nil || p.tree.packages[path].Standard || isSystemLibrary(path)):
+					case path != "" && (p.tree.packages[path] == nil || p.tree.packages[path].isTabled()):
 						found = find(path, ref.Name)
 					case path != "":
 						found = follow(p.tree.packages[path], ref.Name)

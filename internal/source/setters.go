@@ -51,7 +51,7 @@ func (p *Package) changedBy(name string) []string {
 		owner := p.tree.packages[ref.Qualifier]
 		if owner == nil || owner.Local {
 			return nil
-		} else if owner.Standard || isSystemLibrary(ref.Qualifier) {
+		} else if owner.isTabled() {
 			for _, key := range standardName(ref.Qualifier, ref.Name).changes {
 				keys[key] = true
 			}

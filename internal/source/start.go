@@ -158,19 +158,17 @@ func (p *Program) Entrusted() map[string][]string {
 	p.entrusted = map[string][]string{}
 	// A function may hand a variable over itself, or pass it to one that does.
 	callers, changers := map[*Declaration][]*Declaration{}, map[string][]*Declaration{}
-	spread(p.Start().Roots, func(d *Declaration) (calls []*Declaration) {
+	for d := range p.Called(p.Start().Roots...) {
 		for _, code := range d.Pieces() {
 			facts := p.Facts(d, code)
 			for _, key := range slices.Concat(facts.Changes, facts.trusts) {
 				changers[key] = append(changers[key], d)
 			}
-			calls = append(calls, p.Callees(d, code)...)
 		}
-		for _, callee := range calls {
+		for _, callee := range p.calls[d] {
 			callers[callee] = append(callers[callee], d)
 		}
-		return calls
-	})
+	}
 	for _, library := range slices.Sorted(maps.Keys(changers)) {
 		for d := range spread(changers[library], func(d *Declaration) []*Declaration { return callers[d] }) {
 			var variables []string

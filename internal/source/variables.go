@@ -27,14 +27,14 @@ func (f *File) Variables() []Variable {
 		}
 	}
 	for _, ref := range f.Shared {
-		if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local {
+		if owner := f.libraryOf(ref); owner != nil {
 			keys := []string{owner.stateKey(), LibraryVariables}
 			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: keys, Import: ref.Qualifier})
 		}
 	}
 	for _, ref := range f.Refs {
 		if key := f.lentVariable(ref); key != "" && !slices.Contains(f.Shared, ref) {
-			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: []string{f.Package.tree.packages[f.imports[ref.Qualifier]].stateKey()}, Import: ref.Qualifier, Named: key})
+			list = append(list, Variable{Address: "&" + ref.Qualifier + "." + ref.Name, Keys: []string{f.libraryOf(ref).stateKey()}, Import: ref.Qualifier, Named: key})
 		}
 	}
 	for _, w := range watchedStandard {
@@ -46,9 +46,17 @@ func (f *File) Variables() []Variable {
 	return list
 }
 
+// libraryOf returns the library that a name is taken from, or nil.
+func (f *File) libraryOf(ref Ref) *Package {
+	if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local {
+		return owner
+	}
+	return nil
+}
+
 // lentVariable returns the key of a variable of a library outside the standard one, if a name is one that could be changed through an alias.
 func (f *File) lentVariable(ref Ref) string {
-	if owner := f.Package.tree.packages[f.imports[ref.Qualifier]]; owner != nil && !owner.Local && !owner.Standard && !isSystemLibrary(owner.ImportPath) && owner.exportsState(ref.Name) {
+	if owner := f.libraryOf(ref); owner != nil && !owner.isTabled() && owner.exportsState(ref.Name) {
 		return VariableKey(owner.ImportPath, ref.Name)
 	}
 	return ""
